@@ -1,0 +1,8 @@
+"""`python -m analysis`."""
+
+import sys
+
+from analysis._cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

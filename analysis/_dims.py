@@ -1,0 +1,25 @@
+"""Grids and process grids as text: `128x128x64`, `2x4`."""
+
+import re
+from collections.abc import Iterable
+
+Dims = tuple[int, ...]
+
+
+def parse_dims(value: object, length: int) -> Dims | None:
+    """`length` positive whole numbers from `AxB` or a list, or None if the value is anything else."""
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}([xX×][0-9]{1,18})*", value.strip()):
+        value = [int(part) for part in re.findall("[0-9]+", value)]
+    if isinstance(value, list | tuple) and len(value) == length and all(type(n) is int and n > 0 for n in value):
+        return tuple(value)
+    return None
+
+
+def parse_grid(value: object) -> Dims | None:
+    """As `parse_dims`, with one number standing for a cube."""
+    edge = parse_dims([value] if isinstance(value, int) else value, 1)
+    return edge * 3 if edge else parse_dims(value, 3)
+
+
+def dims_text(dims: Iterable[float]) -> str:
+    return "x".join(str(int(n)) for n in dims)

@@ -1,0 +1,144 @@
+"""The look that all figures share. It holds only while one is drawn, so a user's settings stay as they are."""
+
+import contextlib
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from analysis._rows import InputError
+
+GUIDE = "0.5"
+# Without the palette's grey, which is for guides, and its yellow, which is too pale on white.
+COLOURS = [sns.color_palette("colorblind")[index] for index in (0, 1, 2, 3, 4, 5, 9, 6)]
+_MARKERS = "osD^vPXph"
+_DASHES = ("-", "-.", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)))
+_OWN = {
+    "grid.color": "0.91",
+    "axes.edgecolor": "0.4",
+    "axes.titlesize": 10,
+    "lines.markersize": 5,
+    "font.sans-serif": ["DejaVu Sans"],
+    "text.usetex": False,
+    "text.parse_math": True,
+}
+_DARK = {
+    **dict.fromkeys(["figure.facecolor", "axes.facecolor"], "#16181d"),
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color", "axes.edgecolor"], "0.88"),
+    "grid.color": "0.25",
+}
+
+
+@dataclass(frozen=True)
+class Pen:
+    colour: Any
+    marker: str
+    dashes: Any
+
+    @classmethod
+    def numbered(cls, index: int) -> "Pen":
+        """Series differ in marker as well as colour, so they survive grey-scale print."""
+        turn, colour = divmod(index, len(COLOURS))
+        return cls(COLOURS[colour], _MARKERS[index % len(_MARKERS)], _DASHES[turn % len(_DASHES)])
+
+    def handle(self, label: str) -> Line2D:
+        return Line2D([], [], color=self.colour, marker=self.marker, linestyle=self.dashes, label=plain(label))
+
+
+@contextlib.contextmanager
+def styled(dark: bool = False) -> Iterator[None]:
+    settings: Any = {**sns.axes_style("whitegrid"), **sns.plotting_context("paper")} | _OWN | (_DARK if dark else {})
+    with mpl.rc_context(settings):
+        yield
+
+
+def plain(text: str) -> str:
+    """Two dollar signs would make matplotlib read a user's text as a formula."""
+    return text.replace("$", r"\$")
+
+
+def wrapped(text: str, width: int) -> str:
+    return "\n".join(textwrap.wrap(text, width))
+
+
+def ink(colour: Any, ax: Axes) -> tuple[float, ...]:
+    """A series' colour, moved away from the background far enough for small text."""
+    away = float(sum(mpl.colors.to_rgb(ax.get_facecolor())) < 1.5)
+    return tuple(0.72 * part + 0.28 * away for part in mpl.colors.to_rgb(colour))
+
+
+def guide(label: str, **look: Any) -> Line2D:
+    return Line2D([], [], label=label, **{"color": GUIDE, "linewidth": 1, **look})
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Plain numbers, as many as the range has room for. Call it once the data is drawn."""
+    low, high = sorted(axis.get_view_interval())
+    decades = math.log10(high / low)
+    steps = (1,) if decades > 3.2 else (1, 3) if decades > 2.2 else (1, 2, 5)
+    axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=12) if decades > 0.9 else ticker.MaxNLocator(6))
+    axis.set_major_formatter(lambda value, _: f"{value:g}")
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def fixed_ticks(axis: Axis, labels: dict[float, str], most: int) -> None:
+    """A label at each position of a logarithmic axis, except where it would run into the one before."""
+    kept: list[float] = []
+    span = math.log(max(labels) / min(labels))
+    for position in sorted(labels):
+        if not kept or math.log(position / kept[-1]) >= span / most * 0.999:
+            kept.append(position)
+    axis.set_ticks(kept, [labels[position] for position in kept])
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def legend_below(figure: Figure, handles: Sequence[Any], grow: bool = True) -> None:
+    """Outside the axes, where it cannot cover data. The figure grows to make room."""
+    if not handles:
+        return
+    width = figure.get_figwidth()
+    for handle in handles:
+        handle.set_label(wrapped(handle.get_label(), int(width * 11)))
+    labels = [handle.get_label() for handle in handles]
+    for columns in range(min(len(handles), 6), 0, -1):
+        legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+        box = legend.get_window_extent()
+        if box.width <= 0.97 * figure.bbox.width or columns == 1:
+            break
+        legend.remove()
+    if grow:
+        figure.set_figheight(figure.get_figheight() + box.height / figure.dpi)
+
+
+def legend_beside(ax: Axes, handles: Sequence[Any]) -> None:
+    """For a user's own axes."""
+    if handles:
+        labels = [wrapped(handle.get_label(), 40) for handle in handles]
+        ax.legend(handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
+
+
+def title(figure: Figure, text: str) -> None:
+    figure.suptitle(plain(wrapped(text, int(figure.get_figwidth() * 11))), fontsize=10.5)
+
+
+def save(figure: Figure, path: Path) -> None:
+    kinds = figure.canvas.get_supported_filetypes()
+    if path.suffix[1:].lower() not in kinds:
+        raise InputError(f"cannot tell the format of {path}: end its name in .png, .pdf or .svg.")
+    # Publishers refuse matplotlib's default Type 3 fonts.
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with mpl.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+            figure.savefig(path, dpi=200)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}.") from None

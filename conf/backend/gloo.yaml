@@ -1,0 +1,3 @@
+# @package _global_
+# A CPU process for each device, talking over TCP.
+backend: gloo

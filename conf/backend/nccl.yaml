@@ -1,0 +1,3 @@
+# @package _global_
+# A process for each GPU.
+backend: nccl

@@ -1,0 +1,3 @@
+# One job at a time on this machine, each in fresh processes.
+defaults:
+  - /schemas/local@_here_

@@ -1,0 +1,3 @@
+# 7-point stencil with a halo exchange.
+_target_: kernels._stencil.stencil
+steps: 1

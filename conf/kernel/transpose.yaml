@@ -1,0 +1,2 @@
+# Global transpose, by all-to-all.
+_target_: kernels._transpose.transpose

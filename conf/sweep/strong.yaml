@@ -1,0 +1,12 @@
+# @package _global_
+# A fixed problem on more and more devices.
+scaling: strong
+repeats: 3
+hydra:
+  sweeper:
+    default_devices: auto
+    params:
+      pdims: slab,pencil
+    blocks:
+      - {kernel: fft3d, grid: 256}
+      - {kernel: matmul, grid: 1024}

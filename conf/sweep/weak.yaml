@@ -1,0 +1,11 @@
+# @package _global_
+# A problem that grows with the devices. The grid is one device's.
+scaling: weak
+repeats: 3
+hydra:
+  sweeper:
+    default_devices: auto
+    params:
+      pdims: slab,pencil
+    blocks:
+      - {kernel: "fft3d,stencil", grid: 128}

@@ -1,0 +1,87 @@
+"""Complex 3-D FFTs on slabs and pencils. The spectrum stays transposed, as in heFFTe and cuDecomp."""
+
+import math
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import NamedSharding
+from jax.sharding import PartitionSpec as P
+
+from kernels._fields import bound, epsilon, separable
+from kernels._pencils import regroup
+from kernels._problem import Problem, Workload, complex_dtype
+from kernels._rules import Shape, require_split, requires
+
+
+def _rule(shape: Shape, pdims: Shape, precision: str) -> None:
+    complex_dtype(precision)
+    px, py = pdims
+    require_split(shape, pdims, (px, math.lcm(px, py), py))
+
+
+def spectrum_layout(pdims: Shape) -> tuple[Shape, P]:
+    """The order of the spectrum's axes, and how they are split."""
+    px, py = pdims
+    if px > 1:
+        return (1, 2, 0), P("x", "y")
+    return ((2, 0, 1), P("y", "x")) if py > 1 else ((0, 1, 2), P("x", "y"))
+
+
+@requires(_rule)
+def fft3d(problem: Problem) -> Workload:
+    px, py = problem.pdims
+
+    # XLA transforms trailing axes only, so each exchange brings the axes that it completed to the end.
+    def local(u: jax.Array) -> jax.Array:
+        if px == py == 1:
+            return jnp.fft.fftn(u)
+        if py == 1:
+            return jnp.fft.fft(regroup(jnp.fft.fft2(u), "x", split=1, gather=0, order=(1, 2, 0)))
+        if px == 1:
+            return jnp.fft.fft2(regroup(jnp.fft.fft(u), "y", split=2, gather=1, order=(2, 0, 1)))
+        zxy = jnp.fft.fft(regroup(jnp.fft.fft(u), "y", split=2, gather=1, order=(2, 0, 1)))
+        return jnp.fft.fft(regroup(zxy, "x", split=2, gather=1, order=(2, 0, 1)))
+
+    return _transform(problem, local, inverse=False)
+
+
+@requires(_rule)
+def ifft3d(problem: Problem) -> Workload:
+    """The inverse of `fft3d`: from its transposed spectrum back to the grid."""
+    px, py = problem.pdims
+
+    def local(u: jax.Array) -> jax.Array:
+        if px == py == 1:
+            return jnp.fft.ifftn(u)
+        if py == 1:
+            return jnp.fft.ifft2(regroup(jnp.fft.ifft(u), "x", split=2, gather=0, order=(2, 0, 1)))
+        if px == 1:
+            return jnp.fft.ifft(regroup(jnp.fft.ifft2(u), "y", split=2, gather=0, order=(1, 2, 0)))
+        zxy = jnp.fft.ifft(regroup(jnp.fft.ifft(u), "x", split=2, gather=0, order=(1, 2, 0)))
+        return jnp.fft.ifft(regroup(zxy, "y", split=2, gather=0, order=(1, 2, 0)))
+
+    return _transform(problem, local, inverse=True)
+
+
+def _transform(problem: Problem, local: Callable[[jax.Array], jax.Array], inverse: bool) -> Workload:
+    # The transform of an outer product is the outer product of 1-D transforms, so every element of
+    # a dense result is known without a reference FFT of the whole grid.
+    dtype = complex_dtype(problem.dtype.name)
+    order, spec = spectrum_layout(problem.pdims)
+    random = np.random.default_rng(0)
+    grid = [np.exp(2j * np.pi * random.random((2, size))) for size in problem.shape]
+    sides = [(grid, problem.sharding), ([np.fft.fft(grid[at]) for at in order], NamedSharding(problem.mesh, spec))]
+    (given, given_sharding), (result, result_sharding) = reversed(sides) if inverse else sides
+
+    size = math.prod(problem.shape)
+    expected = separable(result, dtype, result_sharding)
+    tolerance = 4 * epsilon(dtype) * math.log2(2 * size) * bound(result)
+    return Workload(
+        jax.shard_map(local, mesh=problem.mesh, in_specs=given_sharding.spec, out_specs=result_sharding.spec),
+        args=(separable(given, dtype, given_sharding).array(dtype),),
+        flops=5 * size * math.log2(size),
+        bytes=2 * size * dtype.itemsize,
+        check=lambda output: expected.matches(output, tolerance),
+    )

@@ -1,0 +1,36 @@
+"""A global transpose: the data movement of a 3-D FFT without its arithmetic."""
+
+import math
+
+import jax
+
+from kernels._fields import noise
+from kernels._pencils import regroup
+from kernels._problem import Problem, Workload
+from kernels._rules import Shape, require_split, requires
+
+_AXES = (1, 2, 0)
+
+
+def _rule(shape: Shape, pdims: Shape, precision: str) -> None:
+    px, py = pdims
+    require_split(shape, pdims, (px, math.lcm(px, py), py))
+
+
+@requires(_rule)
+def transpose(problem: Problem) -> Workload:
+    """out[y, z, x] = u[x, y, z], both split over their first two axes."""
+    shape, dtype, sharding = problem.shape, problem.dtype, problem.sharding
+
+    def local(block: jax.Array) -> jax.Array:
+        block = regroup(block, "y", split=2, gather=1, order=(0, 1, 2))
+        return regroup(block, "x", split=1, gather=0, order=_AXES)
+
+    expected = noise(0, tuple(shape[axis] for axis in _AXES), dtype, sharding, _AXES)
+    return Workload(
+        jax.shard_map(local, mesh=problem.mesh, in_specs=sharding.spec, out_specs=sharding.spec),
+        args=(noise(0, shape, dtype, sharding).array(dtype),),
+        flops=0,
+        bytes=2 * math.prod(shape) * dtype.itemsize,
+        check=lambda output: expected.matches(output, 0),
+    )

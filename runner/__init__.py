@@ -1,0 +1,1 @@
+"""How it is measured: `python -m runner --help`."""

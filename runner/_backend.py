@@ -1,0 +1,97 @@
+"""Prepares a fresh process for measuring, and starts JAX in it."""
+
+import ctypes
+import functools
+import os
+import platform
+
+import jax
+
+from runner import _machine
+from runner._launch import LOOPBACK, Launch
+
+_HEARTBEAT_SECONDS = 10
+
+
+def start(launch: Launch, rank: int, local_rank: int) -> list[str]:
+    """Returns the core of each of this process's CPU devices."""
+    job = launch.job
+    on_cpu = job.backend != "nccl"
+    local_devices = job.devices // job.processes
+    # A fork has JAX imported already, so JAX_* variables would come too late.
+    jax.config.update("jax_enable_x64", job.precision == "float64")
+    jax.config.update("jax_enable_compilation_cache", False)
+    cores = []
+    if on_cpu:
+        cores = _pin(rank * local_devices, local_devices)
+        _steady_allocator()
+        jax.config.update("jax_platforms", "cpu")
+        jax.config.update("jax_num_cpu_devices", local_devices)
+        if jax.__version__ in ("0.11.1", "0.11.2"):
+            # These two deadlock on FFTs beside collectives unless the thread pool has a thread to spare.
+            os.environ["PJRT_NPROC"] = str(local_devices + 1)
+    if job.processes > 1:
+        _join(launch, rank, local_rank)
+    elif not on_cpu:
+        jax.config.update("jax_cuda_visible_devices", "0")
+        jax.config.update("jax_rocm_visible_devices", "0")
+    return cores
+
+
+def _pin(first: int, count: int) -> list[str]:
+    """One XLA CPU device would use every core, and a scaling curve would be flat by construction.
+
+    `first` counts over all ranks. The ranks of a host are consecutive, so they get different cores.
+    """
+    cores = _machine.cores()
+    chosen = [cores[(first + device) % len(cores)] for device in range(count)]
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, chosen)
+    return [_machine.core_of(cpu) for cpu in chosen]
+
+
+def _steady_allocator() -> None:
+    # glibc unmaps large buffers on free, so every call would pay for page faults.
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((mmap_max, 0), (trim_threshold, -1), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def _join(launch: Launch, rank: int, local_rank: int) -> None:
+    job = launch.job
+    # That service catches SIGTERM, so a rank that Slurm tries to end would live on.
+    jax.config.update("jax_enable_preemption_service", False)
+    if job.backend != "nccl":
+        jax.config.update("jax_cpu_collectives_implementation", job.backend)
+    # gRPC would try to reach the coordinator through the site's web proxy.
+    bypassed = os.environ.get("no_grpc_proxy") or os.environ.get("no_proxy")  # noqa: SIM112
+    os.environ["no_grpc_proxy"] = ",".join(filter(None, [bypassed, launch.coordinator]))  # noqa: SIM112
+    local = launch.one_host or launch.coordinator in (LOOPBACK, "localhost")
+    if local:
+        _keep_collectives_on_loopback()
+    address = f"{LOOPBACK if local else launch.coordinator}:{launch.port}"
+    jax.distributed.initialize(
+        coordinator_address=address,
+        coordinator_bind_address=address if local else f"[::]:{launch.port}",
+        num_processes=job.processes,
+        process_id=rank,
+        local_device_ids=[_own_gpu(local_rank)] if job.backend == "nccl" else None,
+        cluster_detection_method="deactivate",
+        initialization_timeout=int(job.timeout) + 60,
+        heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
+    )
+
+
+def _own_gpu(local_rank: int) -> int:
+    """Where Slurm shows each task one GPU, that one is number 0."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return 0 if visible and "," not in visible else local_rank
+
+
+def _keep_collectives_on_loopback() -> None:
+    os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
+    # gloo listens on the address of the host's name, and JAX has no option to give it another.
+    from jaxlib import _jax
+
+    _jax.make_gloo_tcp_collectives = functools.partial(_jax.make_gloo_tcp_collectives, hostname=LOOPBACK)

@@ -1,0 +1,90 @@
+"""The local launcher: one job at a time, since jobs side by side would disturb each other's timings."""
+
+import os
+import shutil
+import signal
+import socket
+from pathlib import Path
+
+from analysis._directory import gather
+from analysis._rows import Row
+from runner import _machine, _store
+from runner._errors import Refused
+from runner._job import Job
+from runner._launch import Launch
+from runner._processes import Forked, Spawned
+from runner._progress import Progress
+from runner._supervisor import run_job
+
+
+class Local:
+    name = "local"
+
+    def backend(self, asked: str) -> str:
+        if asked == "auto":
+            return "nccl" if _machine.gpus() else "cpu"
+        if asked == "nccl" and not _machine.gpus():
+            raise Refused("backend=nccl needs a GPU, and JAX finds none here: install jax[cuda], or use backend=cpu.")
+        if asked == "mpi":
+            require_mpi_wrapper()
+            if not shutil.which("mpiexec"):
+                raise Refused("backend=mpi needs mpiexec, which is not on PATH: load your MPI, or use backend=gloo.")
+        return asked
+
+    def device_counts(self, backend: str) -> list[int]:
+        most = len(_machine.gpus()) if backend == "nccl" else min(len(_machine.cores()), _machine.cpu_quota())
+        return [2**power for power in range(int(most).bit_length())]
+
+    def obstacle(self, job: Job) -> str | None:
+        if job.backend == "nccl" and job.devices > len(_machine.gpus()):
+            return f"{job.devices} GPUs were asked for, and this machine has {len(_machine.gpus())}."
+        return None
+
+    def hardware(self, row: Row) -> Row:
+        if row["device_kind"] == "cpu":
+            return {"cpu_model": _machine.cpu_model()}
+        return {"device_kind": " + ".join(dict.fromkeys(_machine.gpus()[: row["devices"]])) or "no GPU"}
+
+    def preview(self, out: Path, jobs: list[Job]) -> str:
+        return ""
+
+    def launch(self, out: Path, jobs: list[Job]) -> bool:
+        _store.reset(out, jobs)
+        gather(out)
+        runnable = [job for job in jobs if not job.skip]
+        if not runnable:
+            return True
+        Forked.prepare()
+        with Progress(len(runnable)) as progress:
+            for job in runnable:
+                progress.show(f"running {job.name}")
+                folder = _store.folder_of(out, job)
+                progress.ended(run_job(job, folder, _start), folder)
+        return True
+
+
+def _start(launch: Launch) -> Forked | Spawned:
+    if launch.job.backend == "mpi":
+        return Spawned(["mpiexec", "-n", str(launch.job.processes)], launch)
+    return Forked(launch)
+
+
+def require_mpi_wrapper() -> None:
+    library = os.environ.get("MPITRAMPOLINE_LIB")
+    if not library or not Path(library).is_file():
+        found = f"{library} does not exist" if library else "it is not set"
+        raise Refused(
+            f"backend=mpi needs MPITRAMPOLINE_LIB to name a libmpiwrapper.so, and {found}: "
+            "build eschnett/MPIwrapper against your MPI, or use backend=gloo."
+        )
+
+
+def interrupt(out: Path) -> None:
+    """Stop the local launcher that is working on this directory, if there is one."""
+    owner = _store.lock_owner(out)
+    if owner is None or owner["launcher"] != Local.name:
+        return
+    if owner["host"] != socket.gethostname():
+        raise Refused(f"{out} is being run by process {owner['pid']} on {owner['host']}: cancel it from there.")
+    os.kill(owner["pid"], signal.SIGTERM)
+    _store.wait_for_lock(out, seconds=30)

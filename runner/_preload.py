@@ -1,0 +1,12 @@
+"""Imported once by the fork server, so that no job pays for it. Nothing here may start a JAX backend."""
+
+import gc
+
+import numpy.fft
+import numpy.random  # noqa: F401
+
+from runner import _guard, _machine, _worker  # noqa: F401
+
+_machine.versions()
+# A collection in a fork would write to, and so copy, every page that holds one of these objects.
+gc.freeze()

@@ -1,0 +1,127 @@
+"""One command from start to end: plan, launch, and show the results."""
+
+import shlex
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Protocol
+
+from hydra.core.config_loader import ConfigLoader
+from omegaconf import DictConfig, OmegaConf
+
+from analysis._dims import dims_text
+from analysis._directory import JOBS, RESULTS, gather, read_rows, write_row
+from analysis._rows import FAILURES, Row
+from analysis._text import aligned, counted
+from runner import _local, _store
+from runner._axes import expand
+from runner._config import LocalConfig
+from runner._errors import Refused
+from runner._job import Job
+from runner._plan import Site, plan
+
+
+class Launcher(Site, Protocol):
+    name: str
+
+    def hardware(self, row: Row) -> Row:
+        """The hardware columns that this row would get if it were measured now, as far as they are known."""
+
+    def preview(self, out: Path, jobs: list[Job]) -> str:
+        """What a dry run shows of how these jobs would be placed."""
+
+    def launch(self, out: Path, jobs: list[Job]) -> bool:
+        """Reset and run the jobs. False if they were left running."""
+
+
+def sweep(loader: ConfigLoader, config: DictConfig, arguments: list[str]) -> int:
+    """The exit status."""
+    named = config.out or config.hydra.sweep.dir or config.hydra.run.dir
+    out = Path(named).expanduser() if named else None
+    if config.cancel:
+        return _cancel(out, config.dry_run)
+    launcher = _launcher(config)
+    jobs = plan(expand(loader, config, arguments), launcher)
+    out = out or _store.dated_directory(create=not config.dry_run)
+    if config.dry_run:
+        _dry_run(out, jobs, _store.unfinished(out, jobs, config.rerun, launcher.hardware), launcher)
+        return 0
+
+    with _store.locked(out, launcher.name):
+        left = _store.unfinished(out, jobs, config.rerun, launcher.hardware)
+        _say(f"{_summary(jobs, left)} in {out}")
+        for reason in list(dict.fromkeys(job.skip for job in left if job.skip))[:10]:
+            _say(f"skipped: {reason}")
+        resume = "the same command" + ("" if named else f" with out={shlex.quote(str(out))}")
+        try:
+            ended = launcher.launch(out, left)
+        except KeyboardInterrupt:
+            _say(f"Interrupted. Finished jobs are kept, and {resume} goes on from here.")
+            raise
+        finally:
+            gather(out)
+        if ended:
+            _show_results(out)
+        else:
+            _say(f"The jobs go on without this command. To wait for them, run {resume}.")
+        rows = read_rows(out)
+    statuses = Counter(rows[job.name]["status"] for job in jobs if job.name in rows)
+    _say(f"{', '.join(f'{count} {status}' for status, count in statuses.items())}: {out / RESULTS}")
+    return int(any(status in FAILURES for status in statuses))
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _launcher(config: DictConfig) -> Launcher:
+    if OmegaConf.get_type(config.hydra.launcher) is LocalConfig:
+        return _local.Local()
+    raise Refused("this launcher cannot give each job fresh processes: use hydra/launcher=local.")
+
+
+def _summary(jobs: list[Job], left: list[Job]) -> str:
+    skipped = sum(bool(job.skip) for job in left)
+    parts = {"to run": len(left) - skipped, "finished before": len(jobs) - len(left), "skipped": skipped}
+    return f"{counted(len(jobs), 'job')} ({', '.join(f'{n:,} {state}' for state, n in parts.items() if n)})"
+
+
+def _dry_run(out: Path, jobs: list[Job], left: list[Job], launcher: Launcher) -> None:
+    names = {job.name for job in left}
+    points: dict[str, list[Job]] = {}
+    for job in jobs:
+        points.setdefault(job.name.rpartition("-")[0], []).append(job)
+    lines = [["kernel", "grid", "devices", "pdims", "precision", "backend", "repeats", "options", "state"]]
+    for repeats in points.values():
+        job = repeats[0]
+        to_run = sum(each.name in names for each in repeats)
+        state = f"skipped: {job.skip}" if job.skip else f"{to_run} to run" if to_run else "finished"
+        place = [dims_text(job.shape), str(job.devices), dims_text(job.pdims), job.precision, job.backend]
+        lines.append([job.function, *place, str(len(repeats)), job.options[1:-1], state])
+    print(aligned(lines), launcher.preview(out, [job for job in left if not job.skip]), sep="\n")
+    print(f"{_summary(jobs, left)} in {out}. This was a dry run: nothing was run or written.")
+
+
+def _show_results(out: Path) -> None:
+    # Imported only now: pandas and matplotlib take a second, which a refusal should not wait for.
+    from analysis._cli import show_sweep
+
+    show_sweep(out)
+
+
+def _cancel(out: Path | None, dry_run: bool) -> int:
+    if out is None or not (out / JOBS).is_dir():
+        raise Refused(f"cancel=true needs out= to name a sweep directory{f', which {out} is not' if out else ''}.")
+    pending = [name for name, row in read_rows(out).items() if row["status"] == "pending"]
+    if dry_run:
+        print(f"{counted(len(pending), 'job')} would be cancelled in {out}.")
+        return 0
+    _local.interrupt(out)
+    rows = read_rows(out)
+    with _store.writing(out):
+        for name in pending:
+            if rows[name]["status"] == "pending":
+                write_row(out / JOBS / name, rows[name] | {"status": "cancelled", "reason": "cancelled by cancel=true"})
+        gather(out)
+    _say(f"Cancelled {counted(len(pending), 'job')} in {out}.")
+    return 0

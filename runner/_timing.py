@@ -1,0 +1,116 @@
+"""The timing core: the one place where a call is put on the clock."""
+
+import contextlib
+import gc
+import math
+from collections.abc import Callable, Iterator
+from time import perf_counter_ns
+from typing import Any
+
+import jax
+import numpy as np
+
+from analysis._rows import Row
+from runner._job import Timing
+from runner._ranks import Ranks
+
+# Processes differ from each other by more than 2%, so time is better spent on repeats than on a longer job.
+_PRECISION = 0.02
+_MIN_SAMPLES, _MAX_SAMPLES = 10, 300
+_MIN_MS, _BUDGET_MS = 50.0, 1000.0
+# A call of seconds is steady enough, and ten of them cost real cluster time.
+_SLOW_SAMPLES, _SLOW_MS = 3, 10_000.0
+_WARMUP_CALLS, _WARMUP_MS = 2, 20.0
+_NOISY = 0.10
+
+
+def time_call(call: Callable[..., Any], args: tuple[Any, ...], wait: Callable[[Any], Any]) -> tuple[float, Any]:
+    """Milliseconds until the output is ready, and the output, which is thus freed outside the clock."""
+    start = perf_counter_ns()
+    output = call(*args)
+    wait(output)
+    end = perf_counter_ns()
+    return (end - start) / 1e6, output
+
+
+def waiter(output: Any) -> Callable[[Any], Any]:
+    """The cheapest way to wait for outputs like this one. Walking a pytree costs 2 µs."""
+    return type(output).block_until_ready if isinstance(output, jax.Array) else jax.block_until_ready
+
+
+def sample(
+    call: Callable[..., Any],
+    inputs: Callable[[], tuple[Any, ...]],
+    wait: Callable[[Any], Any],
+    ranks: Ranks,
+    timing: Timing,
+) -> np.ndarray:
+    """Milliseconds by rank and sample. All ranks decide from the same gathered times, so they stop together."""
+
+    def batch(count: int) -> np.ndarray:
+        times = []
+        for _ in range(count):
+            args = inputs()
+            ranks.barrier()
+            times.append(time_call(call, args, wait)[0])
+        return np.array(ranks.gather(times))
+
+    with _no_collection():
+        if timing.warmup is None:
+            first = batch(1).max()
+            if first < _BUDGET_MS:
+                batch(min(50, max(_WARMUP_CALLS - 1, int(_WARMUP_MS / first))))
+        else:
+            batch(timing.warmup)
+        times = batch(timing.samples or _SLOW_SAMPLES)
+        while timing.samples is None and (count := samples_wanted(times.max(axis=0))):
+            times = np.hstack([times, batch(count)])
+    return times
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def samples_wanted(times: np.ndarray) -> int:
+    """How many more samples to take before looking again; 0 to stop."""
+    count, spent = len(times), times.sum()
+    if count < _MIN_SAMPLES:
+        return max(0, min(_MIN_SAMPLES - count, math.ceil((_SLOW_MS - spent) / times.mean())))
+    # The standard error of a median is 1.25 times that of a mean.
+    settled = 1.96 * 1.25 * _variation(times) / math.sqrt(count) <= _PRECISION
+    left = (_MIN_MS if settled else _BUDGET_MS) - spent
+    return max(0, min(count, _MAX_SAMPLES - count, math.ceil(left / times.mean())))
+
+
+def _variation(times: np.ndarray) -> float:
+    """Standard deviation over the median, from the quartiles, so that a few slow samples do not count."""
+    low, median, high = np.percentile(times, [25, 50, 75])
+    return (high - low) / 1.349 / median
+
+
+def is_noisy(times: np.ndarray) -> bool:
+    return bool(_variation(times.max(axis=0)) > _NOISY)
+
+
+def statistics(times: np.ndarray) -> Row:
+    """The row's time columns, from times by rank and sample. A sample is the slowest rank's time."""
+    slowest = times.max(axis=0)
+    row = {
+        "min_time": slowest.min(),
+        "max_time": slowest.max(),
+        "mean_time": slowest.mean(),
+        "std_time": slowest.std(),
+        "last_time": slowest[-1],
+        "median_time": np.median(slowest),
+    }
+    if len(times) > 1:
+        row["rank_spread"] = np.median(slowest - times.min(axis=0))
+    return {name: round(float(value), 6) for name, value in row.items()} | {"samples": len(slowest)}

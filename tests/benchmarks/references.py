@@ -1,0 +1,24 @@
+"""Kernels that the benchmarks hold ours against."""
+
+import time
+
+import jax
+import jax.numpy as jnp
+
+from kernels import Workload
+
+
+def fftn(problem):
+    return Workload(jnp.fft.fftn, args=(problem.random(dtype=complex),))
+
+
+def known_duration(problem):
+    """Spins for 100 ms, which is steadier than sleeping."""
+
+    def spin(u):
+        end = time.perf_counter() + 0.1
+        while time.perf_counter() < end:
+            pass
+        return u
+
+    return Workload(lambda u: jax.pure_callback(spin, u, u), args=(problem.random(),))

@@ -1,0 +1,50 @@
+"""Running the product as a user does."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from analysis._directory import read_rows
+
+QUICK = ("grid=8", "timing.samples=3", "timing.warmup=1")
+
+
+def run(*args, status=0, **options):
+    done = subprocess.run(
+        [sys.executable, "-m", "runner", *args], capture_output=True, text=True, timeout=400, **options
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def custom(name):
+    return "kernel=custom", f"kernel._target_=mine.{name}"
+
+
+def rows(out="out"):
+    return list(read_rows(Path(out)).values())
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.1)
+    return result
+
+
+def ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def assert_refused(done, *words):
+    assert done.returncode == 2, done.stdout + done.stderr
+    assert len(done.stderr.strip().splitlines()) == 1, done.stderr
+    for word in words:
+        assert word in done.stderr

@@ -1,0 +1,110 @@
+"""Kernels as users write them, mistakes included. The tests copy this file to `mine.py`."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from kernels import Unsupported, Workload
+
+
+def _on_each_device(problem, action):
+    """A workload that calls `action()` on the host in every call."""
+
+    def host(block):
+        action()
+        return block
+
+    def local(block):
+        return jax.pure_callback(host, jax.ShapeDtypeStruct(block.shape, block.dtype), block)
+
+    spec = problem.sharding.spec
+    run = jax.shard_map(local, mesh=problem.mesh, in_specs=spec, out_specs=spec, check_vma=False)
+    return Workload(run, args=(problem.random(),), check=lambda output: True)
+
+
+def sleepy(problem, seconds=0.02, rank=0, first=0.0):
+    """One rank sleeps in every call, and for `first` seconds more in the first two."""
+    calls = []
+
+    def sleep():
+        calls.append(None)
+        time.sleep(seconds * (jax.process_index() == rank) + first * (len(calls) <= 2))
+
+    return _on_each_device(problem, sleep)
+
+
+def faulty(problem, fault="none", rank=0, note=""):
+    """One rank goes wrong in the named way. `note` is written to a file, to show what arrived."""
+    mine = jax.process_index() == rank
+    if note:
+        Path("note.txt").write_text(note, encoding="utf-8")
+    u = problem.random()
+    if fault == "unsupported":
+        raise Unsupported("not on a Tuesday")
+    if fault == "forgetful":
+        return u
+    if fault == "one_device":
+        u = jnp.ones(problem.shape, problem.dtype)
+    if fault == "half":
+        u = problem.random(dtype=jnp.float16)
+    if fault == "constant":
+        return Workload(lambda scale: u * scale, args=(2.0,))
+    if fault == "no_verdict":
+        return Workload(jnp.negative, args=(u,), check=lambda output: None)
+    if fault == "huge":
+        return Workload(lambda u: jnp.sort(u.sum() * jnp.ones((2**20, 2**24)) + jnp.arange(2**24)), args=(u,))
+    if mine:
+        _misbehave(fault)
+    return Workload(jnp.negative, args=(u,), check=lambda output: not (mine and fault == "wrong"))
+
+
+def _misbehave(fault):
+    if fault == "raise":
+        raise ValueError("=the planted\nmistake")
+    if fault == "segfault":
+        ctypes.string_at(0)
+    if fault == "exit":
+        os._exit(0)
+    if fault == "memory":
+        np.ones(2**45)
+    if fault in ("SIGKILL", "SIGSTOP"):
+        Path("fault-time").write_text(str(time.time()))
+        os.kill(os.getpid(), getattr(signal, fault))
+    if fault == "hang":
+        # PyDLL keeps the interpreter's lock, so no Python thread or signal handler can step in.
+        ctypes.PyDLL(None).sleep(1000)
+    if fault == "gate" and not Path("open").exists():
+        child = subprocess.Popen(["sleep", "1000"])
+        Path(f"waiting-{os.getpid()}").touch()
+        while not Path("open").exists():
+            time.sleep(0.1)
+        child.kill()
+
+
+def donating(problem):
+    """Fails unless every call gets the same input, although each call consumes it."""
+    u = problem.random()
+    total = float(u.sum())
+
+    def same(seen):
+        assert np.isclose(seen, total, atol=1e-3)
+
+    def step(u, times, shift, weights):
+        jax.debug.callback(same, u.sum())
+        return u * times + shift + weights.sum()
+
+    run = jax.jit(step, donate_argnums=0, static_argnums=1)
+    return Workload(run, args=(u, 2, 1, np.ones(3, np.float32)))
+
+
+def spy(problem):
+    """Prints what the process looks like from inside."""
+    print("pid", os.getpid(), "cores", len(os.sched_getaffinity(0)))
+    return Workload(jnp.negative, args=(problem.random(),))
