@@ -55,7 +55,7 @@ def faulty(problem, fault="none", rank=0, note=""):
     if fault == "half":
         u = problem.random(dtype=jnp.float16)
     if fault == "constant":
-        return Workload(lambda scale: u * scale, args=(2.0,))
+        return Workload(jax.jit(lambda scale: u * scale, out_shardings=problem.sharding), args=(2.0,))
     if fault == "no_verdict":
         return Workload(jnp.negative, args=(u,), check=lambda output: None)
     if fault == "huge":
