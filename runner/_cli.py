@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from analysis._rows import InputError
 from analysis._text import one_line
 from runner import _config
-from runner._errors import Refused, unknown
+from runner._errors import Refused, foreign_launcher, unknown
 
 _GROUPS = ("kernel", "backend", "sweep", "cluster")
 
@@ -64,6 +64,8 @@ def _run_hydra(args: Namespace) -> None:
         hydra.main(config_path=str(_config.CONF), config_name="config", version_base="1.3")(_foreign_sweeper)()
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        if group == "hydra/launcher":
+            raise foreign_launcher(name) from None
         if known := _options(group, args.config_dir) if group else None:
             raise unknown(group, name, known) from None
         raise Refused(str(error).split("\n\n")[0].split("\nSearch path")[0]) from None
@@ -90,6 +92,8 @@ def _prepared(line: str) -> str:
         ) from None
     if equals and not value and not name.startswith("hydra"):
         raise Refused(f"`{line}` has no value.")
+    if name.startswith("hydra.launcher.additional_parameters."):
+        return f"++{name}={value}"
     if name in _config.COMMAND_KEYS and override.is_sweep_override():
         raise Refused(f"{name} takes one value, not {value}.")
     if name in (*_GROUPS, *_config.COMMAND_KEYS):
@@ -102,6 +106,10 @@ def _prepared(line: str) -> str:
 
 def _explained(error: BaseException) -> str:
     """Hydra puts the cause in a chained error, and follows it with lines of internals."""
+    if key := re.search(r"Could not override 'hydra\.launcher\.(\w+)'", str(error)):
+        return _launcher_key_remedy(key[1])
+    if "Key 'cluster' not in" in str(error.__cause__ or error):
+        return "a cluster's file must start with the line `# @package _global_`."
     parts: list[str] = []
     for link in (error, error.__cause__):
         text = re.split(r"\n\s+(?:full_key|reference_type|object_type)|\nSee http", str(link or ""))[0]
@@ -109,6 +117,15 @@ def _explained(error: BaseException) -> str:
         if text and not (parts and text in parts[0]):
             parts.append(text.rstrip(".") + (f" (key {key})" if key and key not in text else ""))
     return ": ".join(parts) + "."
+
+
+def _launcher_key_remedy(key: str) -> str:
+    known = list(_config.SlurmConfig.__annotations__)
+    if key in ("nodes", "tasks_per_node"):
+        return f"hydra.launcher.{key} follows from each job's devices: set hydra.launcher.devices_per_node instead."
+    if key in known:
+        return f"hydra.launcher.{key} is a key of the Slurm launcher: add hydra/launcher=slurm."
+    return str(unknown("launcher key", key, known))
 
 
 def _foreign_sweeper(config: DictConfig) -> None:

@@ -53,8 +53,41 @@ class LocalConfig:
     """The local launcher has no settings."""
 
 
+@dataclass
+class SlurmConfig:
+    """conf/hydra/launcher/slurm.yaml says what each one means."""
+
+    devices_per_node: int | None = MISSING
+    jobs_per_task: int = MISSING
+    wait: bool = MISSING
+    partition: str | None = MISSING
+    account: str | None = MISSING
+    qos: str | None = MISSING
+    constraint: str | None = MISSING
+    gres: str | None = MISSING
+    gpu_type: str | None = MISSING
+    gpus_per_node: int | None = MISSING
+    cpus_per_task: int | None = MISSING
+    mem_gb: float | None = MISSING
+    mem_per_cpu: str | None = MISSING
+    mem_per_gpu: str | None = MISSING
+    timeout_min: int | None = MISSING
+    exclusive: bool = MISSING
+    exclude: str | None = MISSING
+    name: str | None = MISSING
+    comment: str | None = MISSING
+    setup: list[str] | None = MISSING
+    srun_args: list[str] = MISSING
+    additional_parameters: dict[str, Any] = field(default_factory=dict)
+    array_parallelism: int = MISSING
+    max_array_size: int | None = MISSING
+    coordinator_host: str | None = MISSING
+    patience: int = MISSING
+
+
 def register() -> None:
     store = ConfigStore.instance()
     store.store(name="schema", node=Config)
     store.store(group="hydra/sweeper", name="plan", node=SweeperConfig)
     store.store(group="schemas", name="local", node=LocalConfig, package="hydra.launcher")
+    store.store(group="schemas", name="slurm", node=SlurmConfig, package="hydra.launcher")

@@ -21,3 +21,11 @@ def whole_number(key: str, value: object, least: int = 1) -> int:
     if type(value) is not int or value < least:
         raise Refused(f"{key} must be a whole number of {least} or more, not {value!r}.")
     return value
+
+
+def foreign_launcher(name: str) -> Refused:
+    if name == "submitit_slurm":
+        return Refused(
+            "submitit_slurm gives every job the same resources: use hydra/launcher=slurm, with the same keys."
+        )
+    return Refused(f"hydra/launcher={name} is not one of scalesweep's: use hydra/launcher=local or slurm.")

@@ -2,18 +2,18 @@
 
 import os
 import shutil
-import signal
-import socket
 from pathlib import Path
 
 from analysis._directory import gather
 from analysis._rows import Row
+from analysis._text import counted
 from runner import _machine, _store
 from runner._errors import Refused
 from runner._job import Job
 from runner._launch import Launch
 from runner._processes import Forked, Spawned
 from runner._progress import Progress
+from runner._slurm.ledger import held_jobs
 from runner._supervisor import run_job
 
 
@@ -45,22 +45,28 @@ class Local:
             return {"cpu_model": _machine.cpu_model()}
         return {"device_kind": " + ".join(dict.fromkeys(_machine.gpus()[: row["devices"]])) or "no GPU"}
 
+    def take_over(self, out: Path) -> None:
+        if held := held_jobs(out):
+            raise Refused(
+                f"{out} has {counted(len(held), 'job')} in Slurm: wait with hydra/launcher=slurm, or use cancel=true."
+            )
+
     def preview(self, out: Path, jobs: list[Job]) -> str:
         return ""
 
-    def launch(self, out: Path, jobs: list[Job]) -> bool:
+    def launch(self, out: Path, jobs: list[Job]) -> str:
         _store.reset(out, jobs)
         gather(out)
         runnable = [job for job in jobs if not job.skip]
         if not runnable:
-            return True
+            return "ended"
         Forked.prepare()
         with Progress(len(runnable)) as progress:
             for job in runnable:
                 progress.show(f"running {job.name}")
                 folder = _store.folder_of(out, job)
                 progress.ended(run_job(job, folder, _start), folder)
-        return True
+        return "ended"
 
 
 def _start(launch: Launch) -> Forked | Spawned:
@@ -77,14 +83,3 @@ def require_mpi_wrapper() -> None:
             f"backend=mpi needs MPITRAMPOLINE_LIB to name a libmpiwrapper.so, and {found}: "
             "build eschnett/MPIwrapper against your MPI, or use backend=gloo."
         )
-
-
-def interrupt(out: Path) -> None:
-    """Stop the local launcher that is working on this directory, if there is one."""
-    owner = _store.lock_owner(out)
-    if owner is None or owner["launcher"] != Local.name:
-        return
-    if owner["host"] != socket.gethostname():
-        raise Refused(f"{out} is being run by process {owner['pid']} on {owner['host']}: cancel it from there.")
-    os.kill(owner["pid"], signal.SIGTERM)
-    _store.wait_for_lock(out, seconds=30)

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import shutil
+import signal
 import socket
 import sys
 import time
@@ -78,10 +79,16 @@ def lock_owner(out: Path) -> dict | None:
     return None
 
 
-def wait_for_lock(out: Path, seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while lock_owner(out) and time.monotonic() < deadline:
-        time.sleep(0.1)
+def interrupt_owner(out: Path) -> None:
+    """Stop the launcher that is working on this directory, if there is one."""
+    owner = lock_owner(out)
+    if owner and owner["host"] == socket.gethostname():
+        os.kill(owner["pid"], signal.SIGTERM)
+        deadline = time.monotonic() + 30
+        while lock_owner(out) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    elif owner and owner["launcher"] == "local":
+        raise Refused(f"{out} is being run by process {owner['pid']} on {owner['host']}: cancel it from there.")
 
 
 def folder_of(out: Path, job: Job) -> Path:

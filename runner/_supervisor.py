@@ -37,7 +37,8 @@ def run_job(
     """`amend` adds what only the launcher knows. An interrupted job gets its row before the interrupt goes on."""
     (folder / LAUNCH_LOG).write_text("")
     (folder / RESULT).unlink(missing_ok=True)
-    launch = Launch(job, folder.resolve(), time.time() + job.timeout, coordinator, _free_port(), one_host)
+    port = _reserved_port()
+    launch = Launch(job, folder.resolve(), time.time() + job.timeout, coordinator, port.getsockname()[1], one_host)
     outcome = {"status": "cancelled", "reason": "the launcher was interrupted"}
     try:
         processes = start(launch)
@@ -49,6 +50,7 @@ def run_job(
     except OSError as error:
         outcome = {"status": "error", "reason": f"the job's processes could not be started: {error}"}
     finally:
+        port.close()
         # Once rank 0 has the result, it does not matter how the ranks leave.
         if (folder / RESULT).exists():
             outcome = json.loads((folder / RESULT).read_text())
@@ -58,11 +60,14 @@ def run_job(
     return row
 
 
-def _free_port() -> int:
-    """From the system, because two jobs on one port get no error: they connect to each other."""
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return probe.getsockname()[1]
+def _reserved_port() -> socket.socket:
+    """Two jobs on one port get no error: they connect to each other. While this is open, no other job gets it."""
+    holder = socket.socket()
+    holder.bind((LOOPBACK, 0))
+    # Set only now, so that the system chose a port that nobody holds, and the coordinator can still bind it.
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    return holder
 
 
 def _failure(launch: Launch) -> dict[str, str]:

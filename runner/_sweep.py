@@ -4,21 +4,22 @@ import shlex
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig, OmegaConf
 
 from analysis._dims import dims_text
-from analysis._directory import JOBS, RESULTS, gather, read_rows, write_row
+from analysis._directory import JOBS, RESULTS, gather, read_rows
 from analysis._rows import FAILURES, Row
 from analysis._text import aligned, counted
 from runner import _local, _store
 from runner._axes import expand
-from runner._config import LocalConfig
-from runner._errors import Refused
+from runner._config import LocalConfig, SlurmConfig
+from runner._errors import Refused, foreign_launcher
 from runner._job import Job
 from runner._plan import Site, plan
+from runner._slurm import commands, ledger
 
 
 class Launcher(Site, Protocol):
@@ -27,11 +28,14 @@ class Launcher(Site, Protocol):
     def hardware(self, row: Row) -> Row:
         """The hardware columns that this row would get if it were measured now, as far as they are known."""
 
+    def take_over(self, out: Path) -> None:
+        """Note what earlier commands left queued, or refuse. Comes before the rows are read, which they may change."""
+
     def preview(self, out: Path, jobs: list[Job]) -> str:
         """What a dry run shows of how these jobs would be placed."""
 
-    def launch(self, out: Path, jobs: list[Job]) -> bool:
-        """Reset and run the jobs. False if they were left running."""
+    def launch(self, out: Path, jobs: list[Job]) -> str:
+        """Reset and run the jobs. They have then `ended`, or were `detached` as asked, or were `lost` from sight."""
 
 
 def sweep(loader: ConfigLoader, config: DictConfig, arguments: list[str]) -> int:
@@ -40,44 +44,62 @@ def sweep(loader: ConfigLoader, config: DictConfig, arguments: list[str]) -> int
     out = Path(named).expanduser() if named else None
     if config.cancel:
         return _cancel(out, config.dry_run)
-    launcher = _launcher(config)
+    launcher = _launcher(config, out or Path())
     jobs = plan(expand(loader, config, arguments), launcher)
     out = out or _store.dated_directory(create=not config.dry_run)
     if config.dry_run:
+        launcher.take_over(out)
         _dry_run(out, jobs, _store.unfinished(out, jobs, config.rerun, launcher.hardware), launcher)
         return 0
 
     with _store.locked(out, launcher.name):
+        launcher.take_over(out)
         left = _store.unfinished(out, jobs, config.rerun, launcher.hardware)
         _say(f"{_summary(jobs, left)} in {out}")
+        if launcher.name == "slurm":
+            _name_kept_hardware(out, {job.name for job in jobs} - {job.name for job in left})
         for reason in list(dict.fromkeys(job.skip for job in left if job.skip))[:10]:
             _say(f"skipped: {reason}")
         resume = "the same command" + ("" if named else f" with out={shlex.quote(str(out))}")
+        go_on = f"The jobs go on in Slurm: {resume} waits for them, or with cancel=true cancels them."
         try:
-            ended = launcher.launch(out, left)
+            outcome = launcher.launch(out, left)
         except KeyboardInterrupt:
-            _say(f"Interrupted. Finished jobs are kept, and {resume} goes on from here.")
+            kept = f"Finished jobs are kept, and {resume} goes on from here."
+            _say(f"Interrupted. {go_on if launcher.name == 'slurm' else kept}")
             raise
         finally:
             gather(out)
-        if ended:
+        if outcome == "ended":
             _show_results(out)
         else:
-            _say(f"The jobs go on without this command. To wait for them, run {resume}.")
+            _say(f"error: squeue does not answer. {go_on}" if outcome == "lost" else go_on)
         rows = read_rows(out)
-    statuses = Counter(rows[job.name]["status"] for job in jobs if job.name in rows)
+    statuses = Counter(rows[job.name]["status"] if job.name in rows else "error" for job in jobs)
     _say(f"{', '.join(f'{count} {status}' for status, count in statuses.items())}: {out / RESULTS}")
-    return int(any(status in FAILURES for status in statuses))
+    return int(outcome == "lost" or any(status in FAILURES for status in statuses))
+
+
+def _name_kept_hardware(out: Path, kept: set[str]) -> None:
+    """A login node cannot tell what the queue will give, so the user is told what the kept rows ran on."""
+    rows = [row for name, row in read_rows(out).items() if name in kept and row["status"] == "ok"]
+    if kinds := {str(row["cpu_model"] if row["device_kind"] == "cpu" else row["device_kind"]) for row in rows}:
+        _say(f"The finished jobs ran on {' and '.join(sorted(kinds))}. For other hardware, give another out.")
 
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def _launcher(config: DictConfig) -> Launcher:
-    if OmegaConf.get_type(config.hydra.launcher) is LocalConfig:
+def _launcher(config: DictConfig, out: Path) -> Launcher:
+    settings = config.hydra.launcher
+    if OmegaConf.get_type(settings) is LocalConfig:
         return _local.Local()
-    raise Refused("this launcher cannot give each job fresh processes: use hydra/launcher=local.")
+    if OmegaConf.get_type(settings) is SlurmConfig:
+        from runner._slurm.launcher import Slurm
+
+        return Slurm(cast(SlurmConfig, OmegaConf.to_object(settings)), out, config.dry_run)
+    raise foreign_launcher(config.hydra.runtime.choices["hydra/launcher"])
 
 
 def _summary(jobs: list[Job], left: list[Job]) -> str:
@@ -116,12 +138,14 @@ def _cancel(out: Path | None, dry_run: bool) -> int:
     if dry_run:
         print(f"{counted(len(pending), 'job')} would be cancelled in {out}.")
         return 0
-    _local.interrupt(out)
-    rows = read_rows(out)
+    _store.interrupt_owner(out)
+    try:
+        commands.cancel({task.array for task in ledger.living_tasks(out).values()})
+    except commands.SlurmError as error:
+        raise Refused(f"Slurm did not cancel the jobs of {out} ({error}): try again.") from None
     with _store.writing(out):
         for name in pending:
-            if rows[name]["status"] == "pending":
-                write_row(out / JOBS / name, rows[name] | {"status": "cancelled", "reason": "cancelled by cancel=true"})
+            ledger.give_up(out / JOBS / name, "cancelled", "cancelled by cancel=true")
         gather(out)
     _say(f"Cancelled {counted(len(pending), 'job')} in {out}.")
     return 0

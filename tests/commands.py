@@ -1,5 +1,6 @@
 """Running the product as a user does."""
 
+import json
 import subprocess
 import sys
 import time
@@ -48,3 +49,7 @@ def assert_refused(done, *words):
     assert len(done.stderr.strip().splitlines()) == 1, done.stderr
     for word in words:
         assert word in done.stderr
+
+
+def by_fault(out="out"):
+    return {json.loads(row["options"])["fault"]: row for row in rows(out)}

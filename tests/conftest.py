@@ -1,8 +1,10 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 os.environ["JAX_PLATFORMS"] = "cpu"
@@ -76,3 +78,36 @@ def background(workdir):
         process.kill()
         process.wait()
         process.stdout.close()
+
+
+def _free_ports(count):
+    """The first of some consecutive ports, below those that the system hands out."""
+    for first in range(16817, 30000, count):
+        try:
+            for port in range(first, first + count):
+                with socket.socket() as probe:
+                    probe.bind(("127.0.0.1", port))
+        except OSError:
+            continue
+        return first
+
+
+@pytest.fixture(scope="session")
+def _cluster():
+    if not shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Slurm is not installed; see tests/slurm-sandbox")
+    sandbox = Path(__file__).with_name("slurm-sandbox")
+    # Not under tmp_path, whose name is too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp") as folder:
+        subprocess.run([sandbox, "up", folder], check=True, env=os.environ | {"SANDBOX_PORT": str(_free_ports(5))})
+        yield f"{folder}/slurm.conf"
+        subprocess.run([sandbox, "down", folder], check=True)
+
+
+@pytest.fixture
+def slurm(_cluster, workdir, monkeypatch):
+    """A real Slurm of four nodes, each with 8 CPUs and 4 GPUs. Gives the arguments that select it."""
+    monkeypatch.setenv("SLURM_CONF", _cluster)
+    launcher = "hydra/launcher=slurm", "hydra.launcher.devices_per_node=4", "hydra.launcher.coordinator_host=127.0.0.1"
+    yield *launcher, "out=out"
+    subprocess.run(["scancel", "--partition=sandbox"], check=True)

@@ -1,7 +1,6 @@
 """Whole sweeps on this machine, in real processes."""
 
 import csv
-import json
 import os
 import shutil
 import signal
@@ -13,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from commands import QUICK, assert_refused, custom, ended, rows, run, until
+from commands import QUICK, assert_refused, by_fault, custom, ended, rows, run, until
 
 import analysis
 from analysis._directory import read_row, write_row
@@ -93,7 +92,7 @@ def test_each_fault_costs_only_its_own_row(workdir):
     }
     faults = f"+kernel.fault={','.join(expected)}"
     done = run(*custom("faulty"), faults, *QUICK, "devices=2", "timeout=8", "out=out", status=1)
-    found = {json.loads(row["options"])["fault"]: row for row in rows()}
+    found = by_fault()
     for fault, (status, reason) in expected.items():
         assert found[fault]["status"] == status, found[fault]
         assert reason in (found[fault]["reason"] or "")

@@ -108,3 +108,15 @@ def spy(problem):
     """Prints what the process looks like from inside."""
     print("pid", os.getpid(), "cores", len(os.sched_getaffinity(0)))
     return Workload(jnp.negative, args=(problem.random(),))
+
+
+def listening(problem):
+    """Prints the addresses that this rank listens on, once the collectives are connected."""
+    import psutil
+
+    u = problem.random()
+    u.sum().block_until_ready()
+    for connection in psutil.Process().net_connections():
+        if connection.status == psutil.CONN_LISTEN:
+            print("listening", connection.laddr.ip, connection.laddr.port)
+    return Workload(jnp.negative, args=(u,))

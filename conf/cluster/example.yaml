@@ -1,0 +1,25 @@
+# @package _global_
+# One site's settings. Copy this file to DIR/cluster/NAME.yaml, keeping its first line, and run
+#   python -m runner --config-dir DIR cluster=NAME +sweep=strong
+# The command line wins over everything here.
+defaults:
+  - override /hydra/launcher: slurm
+  - override /backend: nccl
+
+devices: 1,2,4,8,16,32  # used in place of `auto`
+timeout: 300  # seconds for one job; the time limit that Slurm is asked for follows from it
+
+hydra:
+  launcher:
+    devices_per_node: 4
+    cpus_per_task: 8  # a node's cores over its GPUs
+    partition: gpu
+    account: my-project
+    qos: null
+    constraint: null  # where one partition has several kinds of GPU, name one
+    jobs_per_task: 8  # queueing takes longer than a benchmark
+    exclusive: false  # true keeps other jobs off the node, and is charged for all of it
+    setup:
+      - module load cuda
+    additional_parameters:
+      hint: nomultithread

@@ -1,0 +1,104 @@
+"""Slurm's own commands. None of them needs an accounting database."""
+
+import os
+import re
+import subprocess
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from analysis._text import one_line
+
+# A list of these, because passing states such as SIGNALING keep being added.
+_FINAL = "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED REVOKED TIMEOUT"
+_DEFAULT_MAX_ARRAY_SIZE = 1001
+# An enclosing allocation's variables would leak into the jobs, and a user's SQUEUE_* would hide some.
+_FOREIGN = re.compile(r"(SLURM|SLURMD|SRUN|SBATCH|SQUEUE|SCANCEL)_(?!CONF|CLUSTERS$|JWT$|MPI_TYPE$)")
+# Sites set these for their users. They would win over the script, so they are kept only where it is silent.
+_SITE_DEFAULTS = ("account", "partition", "qos", "reservation", "constraint")
+
+
+class SlurmError(Exception):
+    """A command failed. The message is its own."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """One element of an array, as squeue shows it."""
+
+    array: str
+    index: int
+    state: str
+    reason: str
+    script: str
+
+    @property
+    def ended(self) -> bool:
+        return self.state in _FINAL.split()
+
+
+def _run(*command: str, keep: Collection[str] = (), seconds: float = 120) -> str:
+    environment = {name: value for name, value in os.environ.items() if name in keep or not _FOREIGN.match(name)}
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", env=environment, timeout=seconds
+        )
+    except OSError as error:
+        raise SlurmError(f"{command[0]} cannot be run: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise SlurmError(f"{command[0]} did not answer within {seconds:g} s") from None
+    if done.returncode:
+        raise SlurmError(one_line(done.stderr)[:600] or f"{command[0]} exited with status {done.returncode}")
+    return done.stdout
+
+
+def _sbatch(script: Path, flag: str) -> str:
+    text = script.read_text(encoding="utf-8")
+    keep = [f"SBATCH_{name.upper()}" for name in _SITE_DEFAULTS if f"#SBATCH --{name}=" not in text]
+    return _run("sbatch", flag, str(script), keep=keep)
+
+
+def submit(script: Path) -> str:
+    """The job's id."""
+    answer = _sbatch(script, "--parsable")
+    # A site's wrapper may print its own lines around it.
+    ids = re.findall(r"^(?:Submitted batch job )?(\d+)(?:;\S+)?$", answer, re.MULTILINE)
+    if not ids:
+        raise SlurmError(f"sbatch gave no job id: {one_line(answer)[:300]}")
+    return ids[-1]
+
+
+def try_out(script: Path) -> None:
+    _sbatch(script, "--test-only")
+
+
+def tasks(*selection: str, seconds: float = 120) -> list[Task]:
+    """By default all of this user's, in one request. Slurm forgets a task some minutes after it ends."""
+    selection = selection or (f"--user={os.getuid()}",)
+    lines = _run("squeue", "-h", "-a", "-r", "-t", "all", "-o", "%F|%K|%T|%r|%o", *selection, seconds=seconds)
+    fields = (line.split("|", 4) for line in lines.split("\n") if line.count("|") >= 4)
+    return [Task(array, int(index) if index.isdigit() else 0, *rest) for array, index, *rest in fields]
+
+
+def jobs_on(nodes: str) -> set[str]:
+    """Every user's, as far as the site lets us see them."""
+    return set(_run("squeue", "-h", "-a", "-t", "running", "-w", nodes, "-o", "%A", seconds=10).split())
+
+
+def first_node(nodes: str) -> str:
+    return _run("scontrol", "show", "hostnames", nodes).split()[0]
+
+
+def cancel(arrays: Collection[str]) -> None:
+    if arrays:
+        _run("scancel", *arrays)
+
+
+def max_array_size() -> int:
+    """The most tasks that the site allows in an array; 0 if it allows no arrays."""
+    try:
+        config = _run("scontrol", "show", "config", seconds=10)
+    except SlurmError:
+        return _DEFAULT_MAX_ARRAY_SIZE
+    limits = re.findall(r"(?:^MaxArraySize\s*= |max_array_tasks=)(\d+)", config, re.MULTILINE)
+    return min(map(int, limits), default=_DEFAULT_MAX_ARRAY_SIZE)
