@@ -6,6 +6,8 @@ import os
 import platform
 
 import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from runner import _machine
 from runner._launch import LOOPBACK, Launch
@@ -27,15 +29,24 @@ def start(launch: Launch, rank: int, local_rank: int) -> list[str]:
         _steady_allocator()
         jax.config.update("jax_platforms", "cpu")
         jax.config.update("jax_num_cpu_devices", local_devices)
+        # These two deadlock on FFTs beside collectives, unless an FFT stays on its device's thread.
         if jax.__version__ in ("0.11.1", "0.11.2"):
-            # These two deadlock on FFTs beside collectives unless the thread pool has a thread to spare.
-            os.environ["PJRT_NPROC"] = str(local_devices + 1)
+            os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_multi_thread_eigen=false".strip()
     if job.processes > 1:
         _join(launch, rank, local_rank)
     elif not on_cpu:
         jax.config.update("jax_cuda_visible_devices", "0")
         jax.config.update("jax_rocm_visible_devices", "0")
     return cores
+
+
+def open_mpi_groups(mesh: Mesh) -> None:
+    """XLA makes an MPI communicator on first use, and only on the main thread, which a large program leaves."""
+    spec = PartitionSpec("x", "y")
+    token = jax.make_array_from_callback(mesh.devices.shape, NamedSharding(mesh, spec), lambda _: np.ones((1, 1), "f4"))
+    for axes in ("x", "y", ("y", "x")):
+        total = functools.partial(jax.lax.psum, axis_name=axes)
+        jax.jit(jax.shard_map(total, mesh=mesh, in_specs=spec, out_specs=spec))(token).block_until_ready()
 
 
 def _pin(first: int, count: int) -> list[str]:

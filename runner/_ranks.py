@@ -22,10 +22,15 @@ class Ranks:
             devices = [jax.local_devices(process_index=process)[0] for process in range(self.count)]
             mesh = Mesh(np.array(devices), ("ranks",), axis_types=(AxisType.Auto,))
             self._split = NamedSharding(mesh, PartitionSpec("ranks"))
-            self._token = self._share(np.zeros(1, np.uint32))
+            self._token = self._share(np.ones(1, np.uint32))
             # Compiled once: sync_global_devices costs three times as much, and varies more.
             whole = NamedSharding(mesh, PartitionSpec())
             self._sum = jax.jit(lambda parts: parts.sum(), out_shardings=whole).lower(self._token).compile()
+            if (met := int(self._sum(self._token).addressable_data(0))) != self.count:
+                raise RuntimeError(
+                    f"{met} of {self.count} ranks met, so MPI did not join them: start them with the MPI that the "
+                    "wrapper was built for, on Slurm with hydra.launcher.srun_args=['--mpi=pmi2'] or pmix"
+                )
             message = self._share(np.zeros(_WORDS, np.uint32))
             self._all = jax.jit(lambda parts: parts, out_shardings=whole).lower(message).compile()
 

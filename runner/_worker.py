@@ -78,9 +78,10 @@ def _build(job: Job) -> Workload:
     # Python trusts a .pyc of the same second and size, and would run the code from before a quick edit.
     sys.dont_write_bytecode = True
     options = {name: _instantiated(value) for name, value in json.loads(job.options).items()}
-    workload = pkgutil.resolve_name(job.target)(
-        Problem(job.shape, jax.numpy.dtype(job.precision), job.pdims), **options
-    )
+    problem = Problem(job.shape, jax.numpy.dtype(job.precision), job.pdims)
+    if job.backend == "mpi":
+        _backend.open_mpi_groups(problem.mesh)
+    workload = pkgutil.resolve_name(job.target)(problem, **options)
     if not isinstance(workload, Workload):
         raise TypeError(f"{job.target} must return a kernels.Workload, not {type(workload).__name__}")
     return workload

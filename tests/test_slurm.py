@@ -162,8 +162,8 @@ def test_cancel_ends_running_and_queued_jobs_but_not_those_of_the_original_of_a_
     assert [row["status"] for row in rows()] == ["cancelled"] * 2
 
 
-def test_refused_and_hopeless_requests_do_not_cost_the_others(slurm, plan):
-    assert_refused(plan(*slurm, *GATED, "hydra.launcher.partition=nowhere"), "invalid partition")
+def test_refused_and_hopeless_requests_do_not_cost_the_others(slurm):
+    assert "invalid partition" in run(*slurm, *GATED, "hydra.launcher.partition=nowhere", status=2).stderr
     # One rank fits a node, two of 6 CPUs each do not, and three need more nodes than there are.
     args = *slurm[:-1], "out=mixed", "backend=gloo", *QUICK, "hydra.launcher.cpus_per_task=6"
     done = run(*args, "devices=1,2", status=1)
@@ -173,7 +173,7 @@ def test_refused_and_hopeless_requests_do_not_cost_the_others(slurm, plan):
     assert [row["status"] for row in (one, two, eight)] == ["ok", "error", "error"]
     assert "can never start" in eight["reason"]
     assert not queue("pending")
-    assert_refused(plan(*args, "rerun=true", "hydra.launcher.partition=nowhere"), "invalid partition")
+    assert "invalid partition" in run(*args, "rerun=true", "hydra.launcher.partition=nowhere", status=2).stderr
     assert one in rows("mixed")
 
 
