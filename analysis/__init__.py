@@ -4,18 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from analysis._load import load
-    from analysis._plots import plot_size, plot_strong, plot_weak
-    from analysis._scaling import scaling_table
+    from analysis._figures.scaling import plot_size, plot_strong, plot_weak
+    from analysis._read.load import load
+    from analysis._tables.scaling import scaling_table
 
 __all__ = ["load", "plot_size", "plot_strong", "plot_weak", "scaling_table"]
 
 _HOMES = {
-    "load": "_load",
-    "plot_size": "_plots",
-    "plot_strong": "_plots",
-    "plot_weak": "_plots",
-    "scaling_table": "_scaling",
+    "load": "_read.load",
+    "plot_size": "_figures.scaling",
+    "plot_strong": "_figures.scaling",
+    "plot_weak": "_figures.scaling",
+    "scaling_table": "_tables.scaling",
 }
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from analysis._cli import main
+from analysis._commands.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -14,6 +14,10 @@ class DamagedRow(InputError):
     """A job's row is missing or is not as it was written."""
 
 
+def is_sweep(path: Path) -> bool:
+    return (path / JOBS).is_dir() and ((path / RESULTS).exists() or any((path / JOBS).glob(f"*/{ROW}")))
+
+
 def job_folders(sweep: Path) -> list[Path]:
     jobs = sweep / JOBS
     return sorted(path for path in jobs.iterdir() if path.is_dir()) if jobs.is_dir() else []

@@ -42,6 +42,9 @@ COLUMNS: dict[str, type] = {
     **_typed(str, "xla_flags git_commit date"),
 }
 
+JHP_COLUMNS = tuple(COLUMNS)[:20]
+SIZES = ("generated_code", "argument_size", "output_size", "temp_size")
+
 FAILURES = ("wrong", "error", "oom", "timeout", "crashed", "cancelled")
 STATUSES = ("ok", "skipped", "pending", *FAILURES)
 
@@ -51,8 +54,13 @@ WARNINGS = {
     "noisy": "the samples vary by more than 10%; close other programs or use a larger grid",
     "unchecked": "the kernel has no check, so its result may be wrong",
     "constant_inputs": "the data is not passed in args, so the compiler may have done the work in advance",
+    "recompiled": "a timed call compiled, and its sample was set aside",
+    "inflated_mean": "a slow sample, often a compile, has inflated mean_time; median_time and min_time are sound",
+    "missing_ranks": "some ranks have no row, so the slowest may be missing",
     "repeat_failed": "another repeat of this point failed",
 }
+
+_REPORT_KEYS = ("x", "px", "py", "backend", "precision", "function")
 
 # A spreadsheet runs a cell that starts like this. An apostrophe in front keeps it text.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -60,6 +68,10 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 class InputError(ValueError):
     """A file or a request that cannot be used. The message is for the user."""
+
+
+class NewerFormat(InputError):
+    """Never passed over with a warning, since the rows are sound and would be missed."""
 
 
 def protect(text: str) -> str:
@@ -98,6 +110,18 @@ def write_atomically(path: Path, text: str) -> None:
 
 def require_known_format(version: float, where: object) -> None:
     if version > FORMAT:
-        raise InputError(
+        raise NewerFormat(
             f"{where} has row format {version:g}, and this version reads up to {FORMAT}: upgrade scalesweep."
         )
+
+
+def jhp_cells(row: Mapping[str, Any]) -> Row:
+    """A row as jax-hpc-profiler spells its unknowns."""
+    known = {name: value for name, value in row.items() if cell(value)}
+    return dict.fromkeys(JHP_COLUMNS, "N/A") | {"jit_time": 0, "nodes": 1} | known
+
+
+def report_name(row: Mapping[str, Any]) -> str:
+    """The name that jax-hpc-profiler gives a row's report, without what a file name cannot have."""
+    name = "_".join(cell(row[key]) if key in ("x", "px", "py") else row[key] for key in _REPORT_KEYS)
+    return re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name).encode()[:200].decode(errors="ignore") + ".md"

@@ -39,12 +39,12 @@ class Program:
         }
 
 
-def jitted(run: Callable[..., Any]) -> Any:
+def jitted(run: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Any:
     """Wrapping a jitted function again would drop its donations."""
-    return run if hasattr(run, "trace") and hasattr(run, "lower") else jax.jit(run)
+    return run if hasattr(run, "trace") and hasattr(run, "lower") else jax.jit(run, static_argnums=static_argnums)
 
 
-def compile_program(function: Any, *args: Any, **kwargs: Any) -> Program:
+def compile_program(function: Any, /, *args: Any, **kwargs: Any) -> Program:
     marks = [time.perf_counter_ns()]
     traced = function.trace(*args, **kwargs)
     marks.append(time.perf_counter_ns())

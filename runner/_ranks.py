@@ -1,7 +1,7 @@
 """How the processes of a job meet and exchange small values."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,12 +14,15 @@ _WORDS = 1024
 class Ranks:
     """Every method is collective. With one process, none touches a device."""
 
-    def __init__(self, on_meeting: Callable[[], None] = lambda: None) -> None:
-        self.index = jax.process_index()
-        self.count = jax.process_count()
+    def __init__(self, on_meeting: Callable[[], None] = lambda: None, devices: Sequence[Any] | None = None) -> None:
+        """Among the processes that hold `devices`: by default all. With none, this process is alone."""
+        owners = {device.process_index: device for device in reversed(jax.devices() if devices is None else devices)}
+        together = len(owners) > 1 and jax.process_index() in owners
+        self.index = sorted(owners).index(jax.process_index()) if together else 0
+        self.count = len(owners) if together else 1
         self._on_meeting = on_meeting
-        if self.count > 1:
-            devices = [jax.local_devices(process_index=process)[0] for process in range(self.count)]
+        if together:
+            devices = [owners[process] for process in sorted(owners)]
             mesh = Mesh(np.array(devices), ("ranks",), axis_types=(AxisType.Auto,))
             self._split = NamedSharding(mesh, PartitionSpec("ranks"))
             self._token = self._share(np.ones(1, np.uint32))

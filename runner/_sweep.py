@@ -126,7 +126,7 @@ def _dry_run(out: Path, jobs: list[Job], left: list[Job], launcher: Launcher) ->
 
 def _show_results(out: Path) -> None:
     # Imported only now: pandas and matplotlib take a second, which a refusal should not wait for.
-    from analysis._cli import show_sweep
+    from analysis._commands.cli import show_sweep
 
     show_sweep(out)
 

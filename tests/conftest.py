@@ -52,7 +52,7 @@ def plan(workdir, monkeypatch, capsys):
 @pytest.fixture
 def analyse(capsys):
     """`python -m analysis`, inside this process."""
-    from analysis._cli import main
+    from analysis._commands.cli import main
 
     def call(*args):
         capsys.readouterr()

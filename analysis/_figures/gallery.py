@@ -8,10 +8,10 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis._plot_pdims import draw_pdims, with_a_choice
-from analysis._plots import draw
-from analysis._scaling import curves, scalings_of
-from analysis._style import COLOURS, save
+from analysis._figures.pdims import draw_pdims, with_a_choice
+from analysis._figures.scaling import draw
+from analysis._figures.style import COLOURS, save
+from analysis._tables.scaling import curves, scalings_of
 
 PLOTS = "plots"
 _PANELS_A_PAGE = 6

@@ -9,8 +9,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from analysis._annotate import Note
-from analysis._style import GUIDE, Pen, fixed_ticks, guide, ink, plain_log_ticks
+from analysis._figures.annotate import Note
+from analysis._figures.style import GUIDE, Pen, fixed_ticks, guide, ink, plain_log_ticks
 
 Pens = Mapping[str, Pen]
 
@@ -74,17 +74,51 @@ def draw_time_per_point(ax: Axes, table: pd.DataFrame, pens: Pens) -> None:
     draw_times(ax, table.assign(**per_point), pens, "Time per grid point (ns)", ideal=False)
 
 
+def draw_flipped(ax: Axes, table: pd.DataFrame, pens: Pens, label: str, ideal: bool) -> None:
+    """Time along x, and devices or size along y."""
+    along = x_column(table)
+    ax.set(xscale="log", xlabel=label, ylabel="Grid" if along == "volume" else "Devices")
+    ax.set_yscale("log", base=2)
+    for _, curve in table.groupby("curve"):
+        pen = pens[curve["label"].iloc[0]]
+        draw_points(ax, curve["time"], curve, along, pen)
+        ax.hlines(curve[along], curve["time_low"], curve["time_high"], color=pen.colour, linewidth=1, alpha=0.75)
+        if ideal and "ideal" in curve:
+            ax.plot(curve["ideal"], curve[along], color=pen.colour, alpha=0.55, zorder=1, **_IDEAL)
+    for edge in _node_edges(table):
+        ax.axhline(edge, color=GUIDE, zorder=1, **_NODE)
+    ax.margins(0.12)
+    fixed_ticks(ax.yaxis, dict(zip(table[along], _tick_names(table), strict=True)), 10)
+    plain_log_ticks(ax.xaxis)
+
+
+def _set_x_scale(ax: Axes, table: pd.DataFrame) -> None:
+    scale = table.attrs.get("x_scale", "log2")
+    if scale.startswith("log"):
+        ax.set_xscale("log", base=int(scale[3:]))
+    else:
+        ax.set_xscale(scale)
+
+
+def _tick_names(table: pd.DataFrame) -> pd.Series:
+    return table["shape"] if x_column(table) == "volume" else table["devices"].map("{:.0f}".format)
+
+
 def _draw_curves(ax: Axes, table: pd.DataFrame, pens: Pens, y: str) -> None:
     x = x_column(table)
-    ax.set_xscale("log", base=2)
+    earlier = ax.get_xlim() if ax.lines and ax.get_xscale() == "log" else (np.inf, 0)
+    _set_x_scale(ax, table)
     for _, curve in table.groupby("curve"):
         draw_points(ax, curve[x], curve, y, pens[curve["label"].iloc[0]])
     edges = _node_edges(table)
     for edge, label in edges.items():
         ax.axvline(edge, color=GUIDE if len(edges) == 1 else pens[label].colour, zorder=1, **_NODE)
     margin = max(1.2, (table[x].max() / table[x].min()) ** (0.08 if table[x].nunique() > 5 else 0.17))
-    ax.set_xlim(table[x].min() / margin, table[x].max() * margin)
-    names = table["shape"] if x == "volume" else table[x].map("{:.0f}".format)
+    if ax.get_xscale() == "linear":
+        ax.margins(x=0.08)
+    else:
+        ax.set_xlim(min(earlier[0], table[x].min() / margin), max(earlier[1], table[x].max() * margin))
+    names = _tick_names(table)
     room = 10 if x == "devices" else max(2, 40 // (names.str.len().max() + 1))
     fixed_ticks(ax.xaxis, dict(zip(table[x], names, strict=True)), room)
     ax.set_xlabel("Grid" if x == "volume" else "Devices")
@@ -101,15 +135,16 @@ def _node_edges(table: pd.DataFrame) -> dict[float, str]:
     return edges
 
 
-def pdims_notes(table: pd.DataFrame, pens: Pens) -> list[Note]:
+def pdims_notes(table: pd.DataFrame, pens: Pens, flipped: bool = False) -> list[Note]:
     texts = table["pdims"] + np.where(table["ties"] != "", "*", "")
-    columns = table[x_column(table)], table["time"], texts, table["label"]
+    places = table[x_column(table)], table["time"]
+    columns = *(places[::-1] if flipped else places), texts, table["label"]
     return [Note(x, y, text, pens[label].colour) for x, y, text, label in zip(*columns, strict=True)]
 
 
 def draw_pdims_strip(ax: Axes, table: pd.DataFrame, pens: Pens, above: Axes) -> None:
     """The winning pdims as a line for each series, under the points that have no room for them."""
-    ax.set_xscale("log", base=2)
+    _set_x_scale(ax, table)
     ax.set(xlim=above.get_xlim(), ylim=(table["curve"].nunique() - 0.4, -0.6), yticks=[], ylabel="pdims")
     ax.xaxis.set_visible(False)
     ax.grid(False)

@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis import _style
-from analysis._names import common_name
-from analysis._panels import Pens, draw_points, point_guides
-from analysis._style import GUIDE, Pen
+from analysis._figures import style
+from analysis._figures.panels import Pens, draw_points, point_guides
+from analysis._figures.style import GUIDE, Pen
+from analysis._tables.names import common_name
 
 
 def with_a_choice(table: pd.DataFrame) -> pd.DataFrame:
@@ -26,12 +26,12 @@ def draw_pdims(table: pd.DataFrame) -> Figure:
     width = max(3.6, 1 + 0.2 * max(part["pdims"].nunique() for part in parts))
     across = min(len(parts), max(1, int(11 // width)))
     down = math.ceil(len(parts) / across)
-    with _style.styled():
+    with style.styled():
         figure = plt.figure(figsize=(max(5.5, width * across), 0.3 + 2.6 * down), layout="constrained")
         for index, part in enumerate(parts):
             _draw_panel(figure.add_subplot(down, across, index + 1), part, pens)
-        _style.title(figure, f"Process grids: {common_name(table)}".removesuffix(": "))
-        _style.legend_below(figure, [pen.handle(label) for label, pen in pens.items() if label] + point_guides(table))
+        style.title(figure, f"Process grids: {common_name(table)}".removesuffix(": "))
+        style.legend_below(figure, [pen.handle(label) for label, pen in pens.items() if label] + point_guides(table))
         figure.draw_without_rendering()
     return figure
 

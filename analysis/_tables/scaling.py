@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from analysis._dims import parse_grid
-from analysis._names import series_names, shape_name, telling_keys, volume_name
-from analysis._points import (
+from analysis._rows import InputError
+from analysis._tables.names import series_names, shape_name, telling_keys, volume_name
+from analysis._tables.points import (
     PLACEMENT,
     SHAPE,
     combine_repeats,
@@ -20,7 +21,6 @@ from analysis._points import (
     t_quantile,
     time_metric,
 )
-from analysis._rows import InputError
 from analysis._text import counted
 
 _RESULTS = ("pdims", "time", "time_low", "time_high", "speedup", "efficiency", "baseline_devices", "repeats")

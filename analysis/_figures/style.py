@@ -92,11 +92,12 @@ def plain_log_ticks(axis: Axis) -> None:
 
 
 def fixed_ticks(axis: Axis, labels: dict[float, str], most: int) -> None:
-    """A label at each position of a logarithmic axis, except where it would run into the one before."""
+    """A label at each position, except where it would run into the one before."""
     kept: list[float] = []
-    span = math.log(max(labels) / min(labels))
+    place = dict(zip(labels, axis.get_transform().transform(list(labels)), strict=True))
+    span = max(place.values()) - min(place.values())
     for position in sorted(labels):
-        if not kept or math.log(position / kept[-1]) >= span / most * 0.999:
+        if not kept or place[position] - place[kept[-1]] >= span / most * 0.999:
             kept.append(position)
     axis.set_ticks(kept, [labels[position] for position in kept])
     axis.set_minor_locator(ticker.NullLocator())

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from analysis._names import common_name
-from analysis._rows import WARNINGS, to_csv
-from analysis._scaling import public_columns
+from analysis._rows import WARNINGS, Row, to_csv
+from analysis._tables.names import common_name
+from analysis._tables.scaling import public_columns
 from analysis._text import aligned, counted, duration, markdown_table, number, one_line
 
 FORMATS = ("text", "csv", "markdown", "latex")
@@ -26,10 +26,14 @@ _LATEX = {
 }
 
 
+def records(table: pd.DataFrame) -> list[Row]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
 def render(table: pd.DataFrame, style: str) -> str:
     """CSV keeps every digit and column. The others are for reading: rounded, and without empty columns."""
     if style == "csv":
-        return to_csv(table.astype(object).where(table.notna(), None).to_dict("records"), list(table)).rstrip("\n")
+        return to_csv(records(table), list(table)).rstrip("\n")
     columns = {name: _texts(table[name]) for name in table}
     columns = {name: texts for name, texts in columns.items() if any(texts)}
     rows = [list(columns), *map(list, zip(*columns.values(), strict=True))]

@@ -9,12 +9,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis import _panels, _style
-from analysis._annotate import annotate
-from analysis._names import common_name
-from analysis._points import time_metric
-from analysis._scaling import curves
-from analysis._style import COLOURS, Pen
+from analysis._figures import panels, style
+from analysis._figures.annotate import annotate
+from analysis._figures.style import COLOURS, Pen
+from analysis._tables.names import common_name
+from analysis._tables.points import time_metric
+from analysis._tables.scaling import curves
 
 _TITLES = {"strong": "Strong scaling", "weak": "Weak scaling", "size": "Time against size"}
 # More points than this in a panel leave no room for their labels.
@@ -31,6 +31,8 @@ class Look:
     pdims: bool = True
     second_panel: bool = True
     dark: bool = False
+    x_scale: str = "log2"
+    flipped: bool = False
 
 
 def plot_strong(
@@ -66,51 +68,64 @@ def metric_label(metric: str, unit: str = "ms") -> str:
 def draw(table: pd.DataFrame, look: Look | None = None, ax: Axes | None = None) -> Figure:
     """A few curves share one pair of panels. Many get a pair for each size."""
     look = look or Look()
+    table = table.copy()
+    table.attrs["x_scale"] = look.x_scale
     heading = f"{_TITLES[table.attrs['view']]}: {common_name(table)}".removesuffix(": ")
     if table["panel"].nunique() == 1:
         heading += f"{',' if ':' in heading else ':'} {table['panel'].iloc[0]}"
     elif ax is not None or table["curve"].nunique() <= len(COLOURS) or table["label"].nunique() == 1:
         labels = (table["label"] + ", " + table["panel"]).str.removeprefix(", ")
         table = table.assign(label=labels, panel="")
-    pens = {label: Pen.numbered(index) for index, label in enumerate(table["label"].unique())}
+    # Axes that have curves already go on with the next colours.
+    first = len(ax.get_legend().get_texts()) if ax is not None and ax.get_legend() else 0  # type: ignore[union-attr]
+    pens = {label: Pen.numbered(index) for index, label in enumerate(table["label"].unique(), first)}
     handles = [pen.handle(label) for label, pen in pens.items() if label]
-    handles += _panels.guides(table, look.ideal, look.pdims)
+    handles += panels.guides(table, look.ideal, look.pdims)
 
-    with _style.styled(look.dark):
+    with style.styled(look.dark):
         if ax is not None:
             return _draw_into(ax, table, pens, look, handles)
         crowded = look.pdims and table.groupby("panel").size().max() > _CROWDED
-        for strips in (True,) if crowded else (False, True):
-            figure, panels = _lay_out(table, pens, look, strips)
-            _style.title(figure, heading if look.title is None else look.title)
-            _style.legend_below(figure, handles, grow=look.size is None)
+        # A strip of pdims needs devices along a logarithmic x axis.
+        beside_points = look.flipped or look.x_scale == "linear"
+        for strips in (False,) if beside_points else (True,) if crowded else (False, True):
+            figure, placed = _lay_out(table, pens, look, strips)
+            style.title(figure, heading if look.title is None else look.title)
+            style.legend_below(figure, handles, grow=look.size is None)
             # Drawing once also creates the ticks while the style still holds.
             figure.draw_without_rendering()
-            if strips or not look.pdims or all(annotate(ax, _panels.pdims_notes(part, pens)) for ax, part in panels):
+            if strips or not look.pdims:
+                break
+            reach = 4 if beside_points else 1
+            clear = [annotate(ax, panels.pdims_notes(part, pens, look.flipped), reach) for ax, part in placed]
+            if beside_points or all(clear):
                 break
             plt.close(figure)
     return figure
 
 
-def _draw_times(ax: Axes, table: pd.DataFrame, pens: _panels.Pens, look: Look) -> None:
-    _panels.draw_times(ax, table, pens, look.y_label or metric_label(table["metric"].iloc[0]), look.ideal)
+def _draw_times(ax: Axes, table: pd.DataFrame, pens: panels.Pens, look: Look) -> None:
+    drawer = panels.draw_flipped if look.flipped else panels.draw_times
+    drawer(ax, table, pens, look.y_label or metric_label(table["metric"].iloc[0]), look.ideal)
     if look.x_label is not None:
-        ax.set_xlabel(_style.plain(look.x_label))
+        ax.set_xlabel(style.plain(look.x_label))
 
 
-def _draw_into(ax: Axes, table: pd.DataFrame, pens: _panels.Pens, look: Look, handles: list) -> Figure:
+def _draw_into(ax: Axes, table: pd.DataFrame, pens: panels.Pens, look: Look, handles: list) -> Figure:
     figure = ax.figure.figure
     assert isinstance(figure, Figure)
     _draw_times(ax, table, pens, look)
-    _style.legend_beside(ax, handles)
+    earlier = ax.get_legend()
+    kept = [handle for handle in earlier.legend_handles if handle] if earlier else []
+    style.legend_beside(ax, list({handle.get_label(): handle for handle in [*kept, *handles]}.values()))
     if look.pdims:
         figure.draw_without_rendering()
-        annotate(ax, _panels.pdims_notes(table, pens), reach=4)
+        annotate(ax, panels.pdims_notes(table, pens), reach=4)
     return figure
 
 
 def _lay_out(
-    table: pd.DataFrame, pens: _panels.Pens, look: Look, strips: bool
+    table: pd.DataFrame, pens: panels.Pens, look: Look, strips: bool
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
     """The figure, and each time panel with its rows."""
     parts = [part for _, part in table.sort_values("extent", kind="stable").groupby("panel", sort=False)]
@@ -127,8 +142,8 @@ def _lay_out(
     figure = plt.figure(figsize=size, layout="constrained")
     grid = figure.add_gridspec(down * len(heights), across, height_ratios=list(heights.values()) * down)
 
-    panels = []
-    second = _panels.draw_time_per_point if table.attrs["view"] == "size" else _panels.draw_efficiency
+    placed = []
+    second = panels.draw_time_per_point if table.attrs["view"] == "size" else panels.draw_efficiency
     for index, part in enumerate(parts):
         block, column = divmod(index, across)
         axes = {name: figure.add_subplot(grid[block * len(heights) + row, column]) for row, name in enumerate(heights)}
@@ -136,10 +151,10 @@ def _lay_out(
         if len(parts) > 1:
             axes["time"].set_title(part["panel"].iloc[0], fontweight="bold")
         if strips:
-            _panels.draw_pdims_strip(axes["strip"], part, pens, axes["time"])
+            panels.draw_pdims_strip(axes["strip"], part, pens, axes["time"])
         if look.second_panel:
             second(figure.add_subplot(grid[0, 1]) if beside else axes["second"], part, pens)
         if "second" in axes:
             axes["time"].set_xlabel("")
-        panels.append((axes["time"], part))
-    return figure, panels
+        placed.append((axes["time"], part))
+    return figure, placed

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from analysis._dims import dims_text
-from analysis._points import SERIES, group_ids
+from analysis._tables.points import SERIES, group_ids
 from analysis._text import counted, one_line
 
 # These are named whenever they vary. The rest are named only where two curves would otherwise look the same.
 _MAIN = ("series", "function", "precision", "backend", "device_kind")
-_BARE = (*_MAIN, "cpu_model", "pdims", "source", "target", "options")
+_BARE = (*_MAIN, "cpu_model", "pdims", "source", "target", "options", "decomposition", "column")
 
 
 def shape_name(shape: Sequence[float]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from analysis._style import ink, plain
+from analysis._figures.style import ink, plain
 
 _SIZE = 6.5
 _DIRECTIONS = np.array([(0, 1), (1, 1), (0, -1), (-1, -1), (1, 0), (-1, 0), (1, -1), (-1, 1)])

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from analysis._dims import dims_text
 from analysis._rows import COLUMNS, FAILURES, InputError
+from analysis._tables.doubts import flagged, has_inflated_mean
 from analysis._text import counted
-from analysis._warn import warn
+from analysis._warn import some, warn
 
 # Rows that differ in any of these never share a curve.
 SERIES = (
@@ -24,7 +26,8 @@ _TIE = 0.02
 
 
 def default_metric(runs: pd.DataFrame) -> str:
-    return "median_time"
+    """The median, unless some rows lack it. Then the minimum, which no slow sample can inflate."""
+    return max(("median_time", "min_time", "mean_time"), key=lambda name: runs[name].count())
 
 
 def time_metric(runs: pd.DataFrame, metric: str | None) -> str:
@@ -54,7 +57,7 @@ def measured(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
     valued = ok & (runs[metric] > 0)
     left_out = [f"{count:,} {status}" for status, count in runs["status"][~ok].value_counts().items()]
     if missing := int((ok & ~valued).sum()):
-        left_out.append(f"{missing:,} with no {metric}")
+        left_out.append(f"{missing:,} with no {metric} above 0 ({some(_row_names(runs[ok & ~valued]), 3)})")
     if not valued.any():
         raise InputError(f"no job has a result to show ({', '.join(left_out) or 'there are no rows'}).")
     if left_out:
@@ -63,11 +66,25 @@ def measured(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
     # A failed job records less than its finished repeats, but the name before the repeat index is the same.
     point = runs["job"].str.replace(r"-r\d+$", "", regex=True)
     failed = point.isin(point[runs["status"].isin(FAILURES) & (point != "")])
-    runs = runs.assign(
-        warnings=runs["warnings"].where(~failed, runs["warnings"] + " repeat_failed"),
-        pdims=runs["px"].map("{:.0f}x".format) + runs["py"].map("{:.0f}".format),
-    )
-    return runs[valued]
+    runs = flagged(runs, failed, "repeat_failed")[valued]
+    if metric == "mean_time":
+        runs = flagged(runs, has_inflated_mean(runs), "inflated_mean")
+    return _distinct(runs).assign(pdims=lambda kept: kept["px"].map("{:.0f}x".format) + kept["py"].map("{:.0f}".format))
+
+
+def _row_names(runs: pd.DataFrame) -> list[str]:
+    rows = runs[["function", *SHAPE, "px", "py", "source"]].itertuples(index=False)
+    return [f"{row[0]} {dims_text(row[1:4])} on {dims_text(row[4:6])} in {row[6]}" for row in rows]
+
+
+def _distinct(runs: pd.DataFrame) -> pd.DataFrame:
+    """Early versions of jax-hpc-profiler wrote the same times once for each process. Those are not repeats."""
+    times = ["min_time", "max_time", "mean_time", "last_time", "median_time"]
+    loose = runs[runs["job"] == ""]
+    copies = loose.duplicated([*SERIES, *SHAPE, *PLACEMENT, "date", *times, *runs.columns.difference([*COLUMNS])])
+    if copies.any():
+        warn(f"{counted(int(copies.sum()), 'row')} with exactly the times of another: each run counts once.")
+    return runs.drop(loose.index[copies])
 
 
 def combine_repeats(runs: pd.DataFrame, keys: Sequence[str], metric: str) -> pd.DataFrame:

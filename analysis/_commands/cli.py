@@ -10,18 +10,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis._directory import JOBS, gather
-from analysis._load import load
-from analysis._points import time_metric
+from analysis._commands import jhp_flags
+from analysis._directory import gather, is_sweep
+from analysis._read.load import load
 from analysis._rows import InputError
-from analysis._scaling import curves, scalings_of, with_cost
-from analysis._tables import FORMATS, render_scaling
+from analysis._tables.formats import FORMATS, render_scaling
+from analysis._tables.points import time_metric
+from analysis._tables.scaling import curves, scalings_of, with_cost
 from analysis._text import one_line
 from analysis._warn import DataWarning
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    args = parser().parse_args(argv)
     try:
         with _as_a_command():
             return args.run(args) or 0
@@ -51,13 +52,15 @@ def _as_a_command() -> Iterator[None]:
         yield
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m analysis", description="Tables and figures from benchmark runs.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="python -m analysis", description="Tables and figures from benchmark runs.")
+    commands = top.add_subparsers(required=True, dest="command", metavar="COMMAND")
     inputs = argparse.ArgumentParser(add_help=False)
-    inputs.add_argument("paths", nargs="+", metavar="PATH", help="sweep directories or CSV files")
+    inputs.add_argument("paths", nargs="+", metavar="PATH", help="sweep directories, files, folders or globs")
     metric = argparse.ArgumentParser(add_help=False)
-    metric.add_argument("--metric", metavar="COLUMN", help="the time column to use (default: median_time)")
+    metric.add_argument(
+        "--metric", metavar="COLUMN", help="the time column to use (default: median_time, or min_time if rows lack it)"
+    )
     output = argparse.ArgumentParser(add_help=False, parents=[metric])
     output.add_argument("--format", choices=FORMATS, default="text")
 
@@ -70,7 +73,8 @@ def _parser() -> argparse.ArgumentParser:
     report = commands.add_parser("report", parents=[inputs, metric], help="draw the figures")
     report.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: the sweep directory, or report/")
     report.set_defaults(run=_report)
-    return parser
+    jhp_flags.add_commands(commands)
+    return top
 
 
 def _table(args: argparse.Namespace) -> None:
@@ -90,7 +94,7 @@ def _print_tables(
 def _report(args: argparse.Namespace) -> None:
     runs = load(*args.paths)
     sweep = Path(args.paths[0])
-    in_place = args.output is None and len(args.paths) == 1 and (sweep / JOBS).is_dir()
+    in_place = args.output is None and len(args.paths) == 1 and is_sweep(sweep)
     written = _write_report(runs, sweep if in_place else args.output or Path("report"), time_metric(runs, args.metric))
     if in_place:
         with contextlib.suppress(OSError):
@@ -100,7 +104,7 @@ def _report(args: argparse.Namespace) -> None:
 
 def _write_report(runs: pd.DataFrame, folder: Path, metric: str) -> list[Path]:
     # Imported here, so that a table does not wait for matplotlib.
-    from analysis._report import write_report
+    from analysis._figures.gallery import write_report
 
     return write_report(runs, folder, metric)
 

@@ -1,0 +1,1 @@
+"""`python -m analysis`: arguments in, tables and files out."""

@@ -1,0 +1,1 @@
+"""From files of any supported layout to one table of rows."""

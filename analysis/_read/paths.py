@@ -1,0 +1,73 @@
+"""From what the user named to the files and sweep directories that it stands for."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from analysis._directory import is_sweep
+from analysis._rows import InputError
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_SUFFIXES = (".csv", ".tsv", *JSON_SUFFIXES)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    # The folder in which it was found, if it was not named itself.
+    within: Path | None = None
+
+
+def sources(paths: Sequence[Paths]) -> list[Source]:
+    """Each only once."""
+    names = [os.fspath(one) for each in paths for one in ([each] if isinstance(each, str | os.PathLike) else each)]
+    if not names:
+        raise InputError("name at least one sweep directory, file or folder.")
+    found: dict[Path, Source] = {}
+    for name in names:
+        path = Path(name).expanduser()
+        matches = [path] if name and path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if not name or not matches:
+            raise InputError(f"{name or 'an empty path'} does not exist.")
+        inside = [source for match in matches for source in _expanded(match, matched=match != path)]
+        if not inside:
+            raise InputError(f"{name} holds no sweep directory, and no CSV or JSON file.")
+        for source in inside:
+            found.setdefault(source.path.resolve(), source)
+    return list(found.values())
+
+
+def _expanded(path: Path, matched: bool) -> Iterator[Source]:
+    if is_sweep(path) or not path.is_dir():
+        if not matched or path.is_dir() or path.suffix.lower() in (*_SUFFIXES, ".txt"):
+            yield Source(path)
+        return
+    for folder, folders, files in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if is_sweep(Path(folder)):
+            folders.clear()
+            yield Source(Path(folder), path)
+        else:
+            wanted = (name for name in sorted(files) if name.lower().endswith(_SUFFIXES) and not name.startswith("."))
+            yield from (Source(Path(folder, name), path) for name in wanted)
+
+
+def file_names(paths: Sequence[Path], counts: Sequence[set[str]]) -> list[str]:
+    """Each file's stem, after the folders that tell it from the others.
+
+    A folder that is named for the file's one device count or node count is no part of a name:
+    a100/8/fft.csv and a100/16/fft.csv make one curve.
+    """
+    folders = [
+        [part for part in path.absolute().parent.parts if part not in own]
+        for path, own in zip((Path(os.path.normpath(path.absolute())) for path in paths), counts, strict=True)
+    ]
+    for end in (0, -1):
+        while all(folders) and len({parts[end] for parts in folders}) == 1:
+            for parts in folders:
+                parts.pop(end)
+    return ["/".join([*parts, path.stem]) for parts, path in zip(folders, paths, strict=True)]

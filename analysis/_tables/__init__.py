@@ -1,0 +1,1 @@
+"""From rows to numbers. Nothing here draws."""
