@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from pathlib import Path
 
 import numpy as np
 
@@ -41,3 +42,20 @@ def cluster_study(sizes=6, series=8, repeats=3):
                 pdims=(devices // py, py),
                 **named | {"nodes": nodes, "warnings": noisy, "device_kind": "Test GPU"},
             )
+
+
+def jhp_line(
+    time, px=1, py=1, size=64, function="FFT", backend="NCCL", nodes=1, slowest=None, memory=(10, 20, 30, 4096)
+):
+    """A row of jax-hpc-profiler's 19 columns, from ten samples: nine of `time`, and one of `slowest`."""
+    samples = np.array([slowest or time, *[time] * 9])
+    times = [900.5, samples.min(), samples.max(), samples.mean(), samples.std(), samples[-1]]
+    cells = [function, "float32", size, size, size, px, py, backend, nodes, *(f"{ms:.4f}" for ms in times), *memory]
+    return ",".join(map(str, cells)) + "\n"
+
+
+def save(path, *lines):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(lines), encoding="utf-8")
+    return path

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import io
 import os
 import sys
 import warnings
@@ -39,6 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _as_a_command() -> Iterator[None]:
     """Draws without a screen, and prints each warning once, as a plain line."""
     os.environ["MPLBACKEND"] = "agg"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     seen = set()
 
     def show(message: object, *details: object) -> None:

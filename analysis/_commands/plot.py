@@ -92,14 +92,14 @@ def table_for(runs: pd.DataFrame, request: Request, look: Look) -> tuple[pd.Data
     plain = memory or bool({"std_time", "jit_time"} & set(columns))
     has_second = unit == "ms" if request.view == "size" else "ideal" in table
     second = has_second and not plain and look.size is None and not look.flipped
-    return table, replace(look, y_label=y_label, second_panel=second)
+    return table, replace(look, subject="Memory" if memory else "Time", y_label=y_label, second_panel=second)
 
 
 def _named(table: pd.DataFrame, request: Request) -> pd.DataFrame:
     if request.paired and table["extent"].nunique() > 1:
         warn("the grid points per device are not constant, so this is no weak scaling and has no efficiency.")
         table = table.assign(panel="unequal work per device", curve=group_ids(table, table.attrs["keys"]), extent=0)
-        table = table.drop(columns="ideal").sort_values(["curve", "devices"])
+        table = table.drop(columns="ideal").sort_values(["curve", "devices"], ignore_index=True)
     elif not request.cube_titles and request.view != "size":
         unit = " points per device" if request.view == "weak" else " points"
         plain = table["extent"].map("{:,.0f}".format) + unit

@@ -16,13 +16,14 @@ from analysis._tables.names import common_name
 from analysis._tables.points import time_metric
 from analysis._tables.scaling import curves
 
-_TITLES = {"strong": "Strong scaling", "weak": "Weak scaling", "size": "Time against size"}
+_TITLES = {"strong": "Strong scaling", "weak": "Weak scaling", "size": "{} against size"}
 # More points than this in a panel leave no room for their labels.
 _CROWDED = 48
 
 
 @dataclass(frozen=True)
 class Look:
+    subject: str = "Time"
     y_label: str | None = None
     x_label: str | None = None
     title: str | None = None
@@ -70,7 +71,7 @@ def draw(table: pd.DataFrame, look: Look | None = None, ax: Axes | None = None) 
     look = look or Look()
     table = table.copy()
     table.attrs["x_scale"] = look.x_scale
-    heading = f"{_TITLES[table.attrs['view']]}: {common_name(table)}".removesuffix(": ")
+    heading = f"{_TITLES[table.attrs['view']].format(look.subject)}: {common_name(table)}".removesuffix(": ")
     if table["panel"].nunique() == 1:
         heading += f"{',' if ':' in heading else ':'} {table['panel'].iloc[0]}"
     elif ax is not None or table["curve"].nunique() <= len(COLOURS) or table["label"].nunique() == 1:

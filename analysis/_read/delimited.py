@@ -52,7 +52,7 @@ def _read_csv(text: str, names: Sequence[str]) -> pd.DataFrame:
 
 
 def _parse_tidy(text: str, first: str, layout: Layout | None, where: str) -> pd.DataFrame | None:
-    """None unless every line is one whole row."""
+    """None unless every line is one whole row, and the last is no summary."""
     cells = next(records([first], ","), (0, []))[1]
     layout = layout or header(cells, f"{where}, line 1")
     if layout is None or len(cells) not in layout.widths or "\0" in text:
@@ -70,6 +70,8 @@ def _parse_tidy(text: str, first: str, layout: Layout | None, where: str) -> pd.
     commas = body.count(",") - ("".join(body.split('"')[1::2]).count(",") if '"' in body else 0)
     lines = body.count("\n") + (not body.endswith("\n"))
     if (lines, commas) != (len(frame), len(frame) * (len(names) - 1)) or frame["x"].isna().any():
+        return None
+    if "precision" in frame and frame["precision"].iloc[-1] == "":
         return None
     return frame.set_axis(frame.index + 1 + layout.has_header)
 
@@ -91,6 +93,9 @@ def _named_cells(
             if len(cells) > len(names) and names[-1] == "temp_size":
                 names += ("flops",)
             row = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+            if re.fullmatch("(grand )?total|sum|average", row.get("function", "").lower()) and not row.get("precision"):
+                complain(line, "it is a spreadsheet's summary, not a run")
+                continue
             # A newer format may have another width.
             if row.get("format", "").isdecimal():
                 require_known_format(float(row["format"]), where)

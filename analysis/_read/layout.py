@@ -9,7 +9,7 @@ from analysis._rows import COLUMNS, JHP_COLUMNS, InputError
 
 PER_RANK = ("rank", *JHP_COLUMNS[:15])
 _REQUIRED = ("function", "x", "y", "z", "px", "py")
-_SAMPLED_LINES = 300
+_SAMPLED_LINES = 100
 
 
 def _key(name: str) -> str:
@@ -42,8 +42,8 @@ def looks_like_data(cells: list[str]) -> bool:
 
 def header(cells: list[str], where: str) -> Layout | None:
     """The layout that these cells name, if they are a header."""
-    known = [_NAMES.get(_key(cell)) for cell in cells]
-    if len(set(known) - {None}) < 4 or looks_like_data(cells):
+    known = [] if looks_like_data(cells) else [_NAMES.get(_key(cell)) for cell in cells]
+    if len(set(known) - {None}) < 4:
         return None
     if "rank" in known and "min_time" not in known and "time" in map(_key, cells):
         raise _old_layout(where, "P11" if "function" in known else "P9")
@@ -75,10 +75,17 @@ def _headerless(cells: list[str]) -> tuple[int, int] | None:
     return (match.start(), len(cells) - match.start()) if match else None
 
 
+def _is_row(cells: list[str]) -> bool:
+    """Decimal commas split a line too, but not into whole numbers and names."""
+    return len(cells) > 3 and sum(
+        bool(_NUMBER.fullmatch(cell)) or _key(cell) in _NAMES for cell in cells if cell
+    ) >= max(4, sum(map(bool, cells)) / 4)
+
+
 def sniff(lines: list[str], where: str) -> tuple[str, Layout | None]:
     """The delimiter, and the layout of the rows that come before any header."""
     sample = lines[:_SAMPLED_LINES]
-    delimiter = max(",;\t|", key=lambda mark: sum(len(cells) >= 6 for _, cells in records(sample[:40], mark)))
+    delimiter = max(",;\t|", key=lambda mark: sum(_is_row(cells) for _, cells in records(sample[:40], mark)))
     shapes = Counter[tuple[int, int]]()
     for line, cells in records(sample, delimiter):
         if header(cells, f"{where}, line {line}"):

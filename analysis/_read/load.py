@@ -39,7 +39,9 @@ def load_sources(found: Sequence[Source]) -> pd.DataFrame:
             warn(f"{error} It is left out.")
     if not frames:
         raise InputError(f"none of the {len(found):,} files could be read. {failures[0]}")
-    named = [frame.assign(source=str(path)) for path, frame in _with_series(frames).items()]
+    named = [
+        frame.assign(source=pd.Series(str(path), frame.index, object)) for path, frame in _with_series(frames).items()
+    ]
     runs = completed(pd.concat(named) if len(named) > 1 else named[0])
     return _without_copies(runs) if len(named) > 1 else runs
 
@@ -60,7 +62,7 @@ def _parse(text: str, where: str, place: Callable[[int], str]) -> pd.DataFrame:
 
 def _read_file(path: Path) -> pd.DataFrame:
     text = read_text(path)
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError(f"{path} is empty.")
     frame = _parse(text, str(path), lambda line: f"{path}, line {line}")
     if not text.endswith("\n") and frame.columns[-1] in ("temp_size", "last_time") and len(frame) > 1:

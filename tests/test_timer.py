@@ -1,0 +1,171 @@
+"""The timers in a user's own script."""
+
+import functools
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from synthetic import jhp_line, save
+
+import analysis
+from runner import JaxTimer, NoTimer, NumpyTimer, Timer
+from runner._supervisor import _reserved_port
+
+pytestmark = pytest.mark.usefixtures("workdir")
+
+
+def timed(*args, function=None, timer=None, **kwargs):
+    timer, function = timer or Timer(), function or jax.jit(lambda u: u + 1)
+    args = args or (jnp.ones(8),)
+    timer.chrono_jit(function, *args, **kwargs)
+    for _ in range(3):
+        timer.chrono_fun(function, *args, **kwargs)
+    return timer
+
+
+def test_report_writes_a_row_a_report_and_arrays_and_clears():
+    timer = timed(timer=Timer(save_jaxpr=True))
+    samples = list(timer.times)
+    timer.report("new/runs.csv", "=a,b/c", "8", px="2", backend="MPI", npz_data={"u": np.arange(3)})
+    [row] = analysis.load("new").to_dict("records")
+    assert [row[name] for name in ("function", "z", "devices", "backend", "argument_size")] == [
+        "=a,b/c",
+        8,
+        2,
+        "mpi",
+        32,
+    ]
+    assert row["median_time"] == pytest.approx(np.median(samples), abs=1e-6)
+    assert row["jit_time"] > row["min_time"]
+    report = Path("new/runs/8_2_1_MPI_float32_=a,b_c.md")
+    assert all(part in report.read_text() for part in ("| Run 2 |", "## Jaxpr", "HloModule"))
+    assert list(np.load(report.with_suffix(".npz"))["u"]) == [0, 1, 2]
+    with pytest.raises(ValueError, match="nothing to report"):
+        timer.report("new/runs.csv", "f", 8)
+
+
+def test_bad_argument_to_report_loses_no_sample():
+    timer = timed()
+    with pytest.raises(ValueError, match="px must be a whole number"):
+        timer.report("runs.csv", "f", 8, px="two")
+    assert (len(timer.times), Path("runs.csv").exists()) == (3, False)
+
+
+def test_runs_that_differ_only_in_extra_info_stay_apart():
+    for steps in (1, np.int64(2), 1):
+        timed().report("runs.csv", "f", 8, extra_info={"steps": steps})
+    table = analysis.scaling_table(analysis.load("runs.csv"))
+    assert table[["kernel.steps", "repeats"]].to_numpy().tolist() == [[1, 2], [2, 1]]
+    assert len(list(Path("runs").glob("*.md"))) == 2
+
+
+def test_static_keywords_donation_and_a_report_with_no_samples():
+    @functools.partial(jax.jit, static_argnames="fun", donate_argnums=0)
+    def repeat(u, fun):
+        return sum(u for _ in range(fun))
+
+    timer = Timer()
+    assert list(timer.chrono_jit(repeat, jnp.ones(2), fun=3)) == [3, 3]
+    timer.report("runs.csv", "f", 2)
+    [row] = analysis.load("runs.csv").to_dict("records")
+    assert (row["jit_time"] > 0, np.isnan(row["mean_time"]), row["output_size"]) == (True, True, 8)
+    positional = timed(
+        jnp.ones(2), 3, function=lambda u, n: u * len(range(n)), timer=Timer(False, True, True, None, (1,))
+    )
+    assert positional.profiling_data["output_size"] == 8
+
+
+def test_recompile_is_set_aside_and_flagged():
+    timer, fft = Timer(), jax.jit(lambda u: jnp.fft.fft(u))
+    u = timer.chrono_jit(fft, jnp.ones(8))
+    with pytest.warns(UserWarning, match="this call compiled"):
+        for _ in range(4):
+            u = timer.chrono_fun(fft, u)
+    timer.report("runs.csv", "fft", 8)
+    [row] = analysis.load("runs.csv").to_dict("records")
+    assert (row["samples"], "recompiled" in row["warnings"]) == (3, True)
+
+
+def test_result_that_is_no_pytree_is_waited_for():
+    class Box:
+        def __init__(self, u):
+            self.u = slow(u)
+
+    slow, u = jax.jit(lambda u: u @ u @ u), jnp.ones((600, 600))
+    timer = JaxTimer(compile_info=False)
+    timer.chrono_jit(Box, u)
+    assert timer.chrono_fun(Box, u).u.is_ready()
+
+
+@pytest.mark.parametrize("flops", ["", ",77"])
+def test_existing_jhp_file_keeps_its_layout_even_after_half_a_line(flops):
+    save("old.csv", jhp_line(1).replace("\n", f"{flops}\n"), "FFT,flo")
+    timed().report("old.csv", "a,b", 8)
+    assert Path("old.csv").read_text().splitlines()[2].count(",") == 19 + bool(flops)
+    with pytest.warns(UserWarning, match="line 2 is left out"):
+        runs = analysis.load("old.csv")
+    assert (list(runs["function"]), runs["samples"][1]) == (["FFT", "a,b"], 3)
+
+
+def test_file_that_cannot_be_appended_to_is_left_alone():
+    before = save("old.csv", jhp_line(1).replace(",", ";")).read_text()
+    with pytest.warns(UserWarning, match=r"old\.scalesweep\.csv"):
+        timed().report("old.csv", "f", 8)
+    assert (Path("old.csv").read_text(), len(analysis.load("old.scalesweep.csv"))) == (before, 1)
+
+
+def test_numpy_timer_times_and_no_timer_does_not():
+    assert (type(Timer(jax_fn=False)), type(Timer(active=False))) == (NumpyTimer, NoTimer)
+    assert min(timed(0.01, function=time.sleep, timer=NumpyTimer()).times) >= 10
+    assert NoTimer().chrono_fun(abs, -1) == 1
+    timed(timer=NoTimer()).report("runs.csv", "f", 8)
+    assert not Path("runs.csv").exists()
+
+
+def together(script, count, *args):
+    processes = [subprocess.Popen([sys.executable, "-c", script, str(n), *args]) for n in range(count)]
+    assert [process.wait(200) for process in processes] == [0] * count
+
+
+def test_programs_that_append_at_once_lose_no_row_and_start_no_backend():
+    script = """
+import pathlib, sys, time
+from runner import NumpyTimer
+pathlib.Path(f"ready{sys.argv[1]}").touch()
+while len(list(pathlib.Path().glob("ready*"))) < 3:
+    time.sleep(0.001)
+for x in range(1, 51):
+    timer = NumpyTimer()
+    timer.chrono_fun(abs, 1)
+    timer.report("runs.csv", sys.argv[1], x)
+from jax._src import xla_bridge
+assert not xla_bridge.backends_are_initialized() and "hydra" not in sys.modules
+"""
+    together(script, 3)
+    assert len(Path("runs.csv").read_text().splitlines()) == 151
+    assert len(analysis.load("runs.csv").drop_duplicates(["function", "x"])) == 150
+
+
+def test_processes_write_one_row_with_the_slowest_times():
+    script = """
+import os, sys, time, jax
+from runner import Timer
+from runner._backend import _keep_collectives_on_loopback
+rank, address = int(sys.argv[1]), f"127.0.0.1:{sys.argv[2]}"
+_keep_collectives_on_loopback()
+jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address, cluster_detection_method="deactivate")
+timer = Timer()
+for _ in range(3):
+    timer.chrono_fun(time.sleep, 0.05 * rank)
+timer.report("runs.csv", "f", 8, px=2)
+assert os.path.exists("runs.csv")
+"""
+    with _reserved_port() as port:
+        together(script, 2, str(port.getsockname()[1]))
+    [row] = analysis.load("runs.csv").to_dict("records")
+    assert (row["processes"], row["samples"], row["min_time"] >= 50) == (2, 3, True)
