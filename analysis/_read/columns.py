@@ -22,11 +22,11 @@ def checked(frame: pd.DataFrame, where: str, complain: Complain) -> pd.DataFrame
     texts = [name for name in frame if COLUMNS.get(name, str) in (str, bool) and name != "rank"]
     distinct = {}
     for name in texts:
-        values = set(frame[name].to_numpy())
+        values = set(frame[name].cat.categories if frame[name].dtype == "category" else frame[name].to_numpy())
         changes = _changes(name, values)
         distinct[name] = (values - changes.keys()) | set(changes.values())
         if changes:
-            frame[name] = frame[name].map({value: value for value in values} | changes).astype(object)
+            frame[name] = frame[name].map({value: value for value in values} | changes)
     if "flops" in frame:
         # XLA counts a custom call as -1.
         frame["flops"] = frame["flops"].mask(frame["flops"] < 0)
@@ -110,8 +110,12 @@ def completed(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _as_text(column: pd.Series, default: str) -> pd.Series:
+    if column.dtype == "category":
+        return pd.Series(
+            column.cat.categories.astype(str).array.take(column.cat.codes, allow_fill=True, fill_value=default)
+        )
     # Looking for gaps takes ten times as long as seeing that there are none.
-    whole = column.dtype == object and pd.api.types.infer_dtype(column, skipna=False) == "string"
+    whole = pd.api.types.infer_dtype(np.asarray(column, object), skipna=False) == "string"
     return (column if whole else column.fillna(default)).astype(str)
 
 

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from analysis._read import numbers
@@ -17,6 +18,7 @@ from analysis._rows import COLUMNS, require_known_format
 Complain = Callable[[int, str], None]
 
 _NUMERIC = {name for name, kind in COLUMNS.items() if kind in (int, float)} | {"rank"}
+_REPETITIVE = ("function", "precision", "backend")
 
 
 def parse(text: str, where: str, complain: Complain) -> pd.DataFrame:
@@ -36,19 +38,22 @@ def parse(text: str, where: str, complain: Complain) -> pd.DataFrame:
             lines.append(line)
         except ValueError as error:
             complain(line, str(error))
-    return _read_csv(tidy.getvalue(), names).set_axis(lines) if lines else pd.DataFrame()
+    return _read_csv(tidy.getvalue().encode(), names).set_axis(lines) if lines else pd.DataFrame()
 
 
-def _read_csv(text: str, names: Sequence[str]) -> pd.DataFrame:
-    return pd.read_csv(
-        io.BytesIO(text.encode()),
+def _read_csv(data: bytes, names: Sequence[str], repetitive: Sequence[str] = _REPETITIVE) -> pd.DataFrame:
+    frame = pd.read_csv(
+        io.BytesIO(data),
         names=names,
         index_col=False,
-        dtype={name: float if name in _NUMERIC else object for name in names},
+        dtype={name: float if name in _NUMERIC else "category" if name in repetitive else object for name in names},
         keep_default_na=False,
         na_values={name: numbers.MISSING for name in names if name in _NUMERIC},
         skip_blank_lines=False,
     )
+    # Categories are quick to clean, but pandas makes numbers of those that all look like numbers.
+    textual = all(frame[name].cat.categories.dtype == "str" for name in repetitive if name in frame)
+    return frame if textual else _read_csv(data, names, ())
 
 
 def _parse_tidy(text: str, first: str, layout: Layout | None, where: str) -> pd.DataFrame | None:
@@ -58,7 +63,7 @@ def _parse_tidy(text: str, first: str, layout: Layout | None, where: str) -> pd.
     if layout is None or len(cells) not in layout.widths or "\0" in text:
         return None
     names = layout.names[: len(cells)]
-    body = text[len(first) + 1 :] if layout.has_header else text
+    body = (text[len(first) + 1 :] if layout.has_header else text).encode()
     if not all(names) or len(names) < len(cells):
         return None
     try:
@@ -67,8 +72,9 @@ def _parse_tidy(text: str, first: str, layout: Layout | None, where: str) -> pd.
     except (ValueError, pd.errors.ParserWarning):
         return None
     # pandas refuses a row that is too long, but pads a short one. Then commas are missing from the count.
-    commas = body.count(",") - ("".join(body.split('"')[1::2]).count(",") if '"' in body else 0)
-    lines = body.count("\n") + (not body.endswith("\n"))
+    codes = np.frombuffer(body, np.uint8)
+    commas = np.count_nonzero(codes == ord(",")) - ("".join(text.split('"')[1::2]).count(",") if '"' in text else 0)
+    lines = np.count_nonzero(codes == ord("\n")) + (not body.endswith(b"\n"))
     if (lines, commas) != (len(frame), len(frame) * (len(names) - 1)) or frame["x"].isna().any():
         return None
     if "precision" in frame and frame["precision"].iloc[-1] == "":

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 from analysis._read.text import records
 from analysis._rows import COLUMNS, JHP_COLUMNS, InputError
@@ -85,7 +86,7 @@ def _is_row(cells: list[str]) -> bool:
 def sniff(lines: list[str], where: str) -> tuple[str, Layout | None]:
     """The delimiter, and the layout of the rows that come before any header."""
     sample = lines[:_SAMPLED_LINES]
-    delimiter = max(",;\t|", key=lambda mark: sum(_is_row(cells) for _, cells in records(sample[:40], mark)))
+    delimiter = max(",;\t|", key=lambda mark: sum(_is_row(cells) for _, cells in islice(records(sample, mark), 25)))
     shapes = Counter[tuple[int, int]]()
     for line, cells in records(sample, delimiter):
         if header(cells, f"{where}, line {line}"):
@@ -94,6 +95,8 @@ def sniff(lines: list[str], where: str) -> tuple[str, Layout | None]:
             break
         if shape := _headerless(cells):
             shapes[shape] += 1
+            if shapes[shape] == 10:
+                break
     # On a tie the longer row wins, since the other may have been cut short.
     for x, rest in sorted(shapes, key=lambda shape: (-shapes[shape], -shape[1])):
         if x >= 2 and rest >= 17:

@@ -39,11 +39,13 @@ def load_sources(found: Sequence[Source]) -> pd.DataFrame:
             warn(f"{error} It is left out.")
     if not frames:
         raise InputError(f"none of the {len(found):,} files could be read. {failures[0]}")
-    named = [
-        frame.assign(source=pd.Series(str(path), frame.index, object)) for path, frame in _with_series(frames).items()
-    ]
+    named = [frame.assign(source=_constant(str(path), frame)) for path, frame in _with_series(frames).items()]
     runs = completed(pd.concat(named) if len(named) > 1 else named[0])
     return _without_copies(runs) if len(named) > 1 else runs
+
+
+def _constant(text: str, frame: pd.DataFrame) -> pd.Series:
+    return pd.Series(pd.array([text], dtype="str").repeat(len(frame)), frame.index, copy=False)
 
 
 def _parse(text: str, where: str, place: Callable[[int], str]) -> pd.DataFrame:
@@ -115,7 +117,7 @@ def _with_series(frames: dict[Path, pd.DataFrame]) -> dict[Path, pd.DataFrame]:
     ]
     named = {}
     for (path, frame), name in zip(loose.items(), file_names(list(loose), counts), strict=True):
-        series = pd.Series(name, frame.index, object)
+        series = _constant(name, frame)
         if "job" in frame:
             series = series.where(frame["job"] == "", "")
         if "series" in frame:
