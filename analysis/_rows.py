@@ -37,7 +37,10 @@ COLUMNS: dict[str, type] = {
     "median_time": float,
     "samples": int,
     **_typed(float, "rank_spread trace_time lower_time compile_time first_call_time"),
-    **_typed(float, "alias_size bytes_accessed model_flops model_bytes comm_bytes compute_time comm_time"),
+    **_typed(float, "alias_size bytes_accessed model_flops model_bytes comm_bytes"),
+    **_typed(float, "compute_time comm_time wait_time other_time"),
+    **_typed(str, "comm_kind matmul_precision"),
+    "cache_size": float,
     **_typed(str, "hosts slurm_job_id jax_version jaxlib_version python_version scalesweep_version"),
     **_typed(str, "xla_flags git_commit date"),
 }
@@ -57,6 +60,12 @@ WARNINGS = {
     "recompiled": "a timed call compiled, and its sample was set aside",
     "inflated_mean": "a slow sample, often a compile, has inflated mean_time; median_time and min_time are sound",
     "missing_ranks": "some ranks have no row, so the slowest may be missing",
+    "hidden_gather": "the partitioner gathers a sharded array whole on every device; write that step with shard_map",
+    "audit_failed": "the compiled code could not be read, so comm_bytes is unknown; the times are sound",
+    "trace_failed": "the traced pass failed, and the rank's log says why; the times are sound",
+    "pgle_empty": "the profile was empty, as it always is on CPU, so any difference from pgle=false is noise",
+    "above_roof": "faster than its roof allows; the note gives the likely cause",
+    "disagrees": "the file's own rates differ from those of its time and counts, which are used",
     "repeat_failed": "another repeat of this point failed",
 }
 

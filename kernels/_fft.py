@@ -65,11 +65,31 @@ def ifft3d(problem: Problem) -> Workload:
     return _transform(problem, local, inverse=True)
 
 
+def _auto_rule(shape: Shape, pdims: Shape, precision: str) -> None:
+    complex_dtype(precision)
+    require_split(shape, pdims, pdims)
+
+
+@requires(_auto_rule)
+def fftn_auto(problem: Problem) -> Workload:
+    """`jnp.fft.fftn` left to the partitioner, which gathers the whole grid on every device. A cautionary baseline."""
+    run = jax.jit(jnp.fft.fftn, out_shardings=problem.sharding)
+    return _checked(problem, run, (0, 1, 2), problem.sharding.spec, inverse=False)
+
+
 def _transform(problem: Problem, local: Callable[[jax.Array], jax.Array], inverse: bool) -> Workload:
+    order, spec = spectrum_layout(problem.pdims)
+    given, result = (spec, problem.sharding.spec) if inverse else (problem.sharding.spec, spec)
+    return _checked(
+        problem, jax.shard_map(local, mesh=problem.mesh, in_specs=given, out_specs=result), order, spec, inverse
+    )
+
+
+def _checked(problem: Problem, run: Callable[..., jax.Array], order: Shape, spec: P, inverse: bool) -> Workload:
+    """The workload of a transform whose spectrum has its axes in `order`, split by `spec`."""
     # The transform of an outer product is the outer product of 1-D transforms, so every element of
     # a dense result is known without a reference FFT of the whole grid.
     dtype = complex_dtype(problem.dtype.name)
-    order, spec = spectrum_layout(problem.pdims)
     random = np.random.default_rng(0)
     grid = [np.exp(2j * np.pi * random.random((2, size))) for size in problem.shape]
     sides = [(grid, problem.sharding), ([np.fft.fft(grid[at]) for at in order], NamedSharding(problem.mesh, spec))]
@@ -79,7 +99,7 @@ def _transform(problem: Problem, local: Callable[[jax.Array], jax.Array], invers
     expected = separable(result, dtype, result_sharding)
     tolerance = 4 * epsilon(dtype) * math.log2(2 * size) * bound(result)
     return Workload(
-        jax.shard_map(local, mesh=problem.mesh, in_specs=given_sharding.spec, out_specs=result_sharding.spec),
+        run,
         args=(separable(given, dtype, given_sharding).array(dtype),),
         flops=5 * size * math.log2(size),
         bytes=2 * size * dtype.itemsize,

@@ -7,14 +7,10 @@ import jax
 
 from kernels._fields import Field, epsilon, widened
 from kernels._problem import Problem, Workload
-from kernels._rules import Shape, require_split, requires
+from kernels._rules import requires, splits_evenly
 
 
-def _rule(shape: Shape, pdims: Shape, precision: str) -> None:
-    require_split(shape, pdims, pdims)
-
-
-@requires(_rule)
+@requires(splits_evenly)
 def triad(problem: Problem) -> Workload:
     """a = b + 3 c."""
     b, c = problem.random(), problem.random()

@@ -29,6 +29,8 @@ class Point:
     settings: dict[str, Any]
     # The device counts that the command line asked for, which explicit pdims must not contradict.
     asked_devices: tuple[Any, ...]
+    # Where `devices=auto` starts.
+    least_devices: int
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def expand(loader: ConfigLoader, config: DictConfig, arguments: list[str]) -> It
                 settings["devices"] = sweeper["default_devices"]
             if interpolated:
                 settings = OmegaConf.to_container(OmegaConf.create(settings), resolve=True)  # type: ignore[assignment]
-            yield Point(name, settings, asked)
+            yield Point(name, settings, asked, sweeper["least_devices"])
 
 
 def _blocks(

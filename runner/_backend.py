@@ -1,15 +1,13 @@
 """Prepares a fresh process for measuring, and starts JAX in it."""
 
-import ctypes
 import functools
 import os
-import platform
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from runner import _machine
+from runner import _heap, _machine
 from runner._launch import LOOPBACK, Launch
 
 _HEARTBEAT_SECONDS = 10
@@ -26,18 +24,30 @@ def start(launch: Launch, rank: int, local_rank: int) -> list[str]:
     cores = []
     if on_cpu:
         cores = _pin(rank * local_devices, local_devices)
-        _steady_allocator()
+        _heap.keep_freed_memory()
         jax.config.update("jax_platforms", "cpu")
         jax.config.update("jax_num_cpu_devices", local_devices)
+        # XLA would spread one device's loops over the other devices' cores, where no trace sees them.
+        _default_flag("xla_disable_hlo_passes", "cpu-parallel-task-assigner")
         # These two deadlock on FFTs beside collectives, unless an FFT stays on its device's thread.
         if jax.__version__ in ("0.11.1", "0.11.2"):
-            os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_multi_thread_eigen=false".strip()
+            _default_flag("xla_cpu_multi_thread_eigen", "false")
+    else:
+        # A profile turns this scheduler on. Without it here, pgle=false,true would compare two changes at once.
+        _default_flag("xla_gpu_enable_latency_hiding_scheduler", "true")
     if job.processes > 1:
         _join(launch, rank, local_rank)
     elif not on_cpu:
         jax.config.update("jax_cuda_visible_devices", "0")
         jax.config.update("jax_rocm_visible_devices", "0")
     return cores
+
+
+def _default_flag(name: str, value: str) -> None:
+    """The user's own XLA_FLAGS win. The row records them all."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    if f"--{name}" not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} --{name}={value}".strip()
 
 
 def open_mpi_groups(mesh: Mesh) -> None:
@@ -59,14 +69,6 @@ def _pin(first: int, count: int) -> list[str]:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, chosen)
     return [_machine.core_of(cpu) for cpu in chosen]
-
-
-def _steady_allocator() -> None:
-    # glibc unmaps large buffers on free, so every call would pay for page faults.
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max, arena_max = -1, -4, -8
-        for option, value in ((mmap_max, 0), (trim_threshold, -1), (arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _join(launch: Launch, rank: int, local_rank: int) -> None:

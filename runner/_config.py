@@ -46,6 +46,7 @@ class SweeperConfig:
     params: dict[str, Any] = field(default_factory=dict)
     blocks: list[Any] = field(default_factory=list)
     default_devices: Any = 1
+    least_devices: int = 1
 
 
 @dataclass

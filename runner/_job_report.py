@@ -1,15 +1,21 @@
 """A job's report.md: all that is known of one measurement, for a person to read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from analysis._dims import dims_text
 from analysis._rows import WARNINGS, Row
 from analysis._text import duration, markdown_table, quantity, size
+from runner._inspect.audit import Collective
+from runner._inspect.trace import Breakdown
 
-_PARAMETERS = "function target options code precision dtypes scaling backend devices processes nodes timing repeat"
+_PARAMETERS = (
+    "function target options code precision dtypes matmul_precision scaling backend devices processes nodes "
+    "timing profile pgle repeat"
+)
 _ENVIRONMENT = (
     "device_kind cpu_model hosts slurm_job_id jax_version jaxlib_version python_version scalesweep_version "
     "xla_flags git_commit"
@@ -27,6 +33,12 @@ _TIMES = {
     "compile_time": "Compile",
     "first_call_time": "First call",
 }
+_TRACED = {
+    "compute_time": "Compute",
+    "comm_time": "Collectives",
+    "wait_time": "Of those, waiting for another device",
+    "other_time": "The rest: dispatch, host callbacks, idle",
+}
 _SIZES = {
     "argument_size": "Arguments",
     "output_size": "Outputs",
@@ -37,8 +49,19 @@ _SIZES = {
 }
 
 
-def job_report(row: Row, times: np.ndarray | None, listings: Mapping[str, str]) -> str:
-    """`times` is in milliseconds, by rank and sample."""
+@dataclass(frozen=True)
+class Details:
+    """What a report shows beyond the row."""
+
+    listings: Mapping[str, str]
+    # Milliseconds, by rank and sample.
+    times: np.ndarray | None = None
+    arrays: Mapping[str, str] | None = None
+    collectives: Sequence[Collective] | None = None
+    breakdown: Breakdown | None = None
+
+
+def job_report(row: Row, details: Details) -> str:
     grids = [["grid", dims_text(row[axis] for axis in "xyz")], ["pdims", dims_text([row["px"], row["py"]])]]
     compiler = [[label, size(row.get(column))] for column, label in _SIZES.items()]
     sections = {
@@ -49,10 +72,18 @@ def job_report(row: Row, times: np.ndarray | None, listings: Mapping[str, str]) 
         ),
         "Environment": markdown_table([["Item", "Value"], *_known(row, _ENVIRONMENT)]),
     }
-    if times is not None:
-        samples = [[f"Run {n}", f"{ms:.6f}"] for n, ms in enumerate(times.max(axis=0))]
+    if details.arrays:
+        sections["Inputs and outputs"] = "\n\n".join(
+            f"{name}:\n\n{_fenced(text)}" for name, text in details.arrays.items()
+        )
+    if details.collectives is not None:
+        sections["Collectives"] = _collectives(details.collectives, row)
+    if details.breakdown:
+        sections["Where the time goes"] = _breakdown(details.breakdown)
+    if details.times is not None:
+        samples = [[f"Run {n}", f"{ms:.6f}"] for n, ms in enumerate(details.times.max(axis=0))]
         sections["Samples"] = markdown_table([["Sample", "Time of the slowest rank (ms)"], *samples])
-    sections |= {title: _fenced(text) for title, text in listings.items()}
+    sections |= {title: _fenced(text) for title, text in details.listings.items()}
     return "# Job report\n" + "".join(f"\n## {title}\n\n{body}\n" for title, body in sections.items())
 
 
@@ -69,6 +100,31 @@ def _results(row: Row) -> list[list[str]]:
             rate = quantity(row[column] / row["median_time"] * 1e3, f"{unit}/s")
             lines.append([f"{label}, by the kernel's count", f"{quantity(row[column], unit)} a call, {rate}"])
     return lines
+
+
+def _collectives(found: Sequence[Collective], row: Row) -> str:
+    if not found:
+        return "The program has none."
+    lines = [["Kind", "Times a call", "Group size", "From one device, each time", "Put in by"]]
+    for each in found:
+        counts = ("unknown" if count is None else str(count) for count in (each.count, each.group))
+        lines.append([each.kind, *counts, size(each.bytes), "the partitioner" if each.gathered else ""])
+    table = markdown_table(lines if any(each.gathered for each in found) else [line[:-1] for line in lines])
+    return f"{table}\n\nIn all, from one device in one call: {size(row.get('comm_bytes'))}."
+
+
+def _breakdown(breakdown: Breakdown) -> str:
+    parts = [[label, duration(breakdown.row[column])] for column, label in _TRACED.items()]
+    devices = [[str(n), *map(duration, times)] for n, times in enumerate(breakdown.devices)]
+    operations = [[name, role, duration(ms)] for name, role, ms in breakdown.operations]
+    tables = (
+        [["A traced call", "Time"], *parts],
+        [["Device", "Compute", "Collectives", "The rest"], *devices],
+        [["Costliest operations", "Kind", "For each call and device"], *operations],
+    )
+    return "\n\n".join(
+        [*map(markdown_table, tables), "Perfetto opens the `.trace.json.gz` under `trace/`, and XProf a rank's folder."]
+    )
 
 
 def _fenced(text: str) -> str:

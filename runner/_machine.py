@@ -11,6 +11,7 @@ import platform
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -30,6 +31,16 @@ def cores() -> list[int]:
 
 def core_of(cpu: int) -> str:
     return _read(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").strip() or str(cpu)
+
+
+def last_caches(cpus: Iterable[int]) -> dict[str, int]:
+    """The size of each last-level cache that these CPUs use, by the CPUs that share it."""
+    caches = {}
+    for cpu in cpus:
+        levels = sorted(Path(f"/sys/devices/system/cpu/cpu{cpu}/cache").glob("index*"))
+        if levels and (size := re.match(r"(\d+)K", _read(f"{levels[-1]}/size"))):
+            caches[_read(f"{levels[-1]}/shared_cpu_list").strip()] = 1024 * int(size[1])
+    return caches
 
 
 def cpu_quota() -> float:

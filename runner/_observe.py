@@ -2,7 +2,9 @@
 
 import math
 import os
+import re
 import socket
+import traceback
 from typing import Any
 
 import jax
@@ -12,6 +14,8 @@ from jax.sharding import NamedSharding
 from analysis._dims import dims_text
 from analysis._rows import Row
 from runner import _machine
+from runner._inspect import audit, hlo
+from runner._inspect.audit import Collective
 from runner._job import Job
 from runner._program import Program
 from runner._ranks import Ranks
@@ -96,3 +100,32 @@ def is_oversubscribed(ranks: Ranks, cores: list[str]) -> bool:
     host = socket.gethostname()
     places = [tuple(place) for each in ranks.gather([[host, core] for core in cores]) for place in each]
     return len(set(places)) < len(places) or sum(name == host for name, _ in places) > _machine.cpu_quota()
+
+
+def cache_size(job: Job, ranks: Ranks) -> int | None:
+    """The last-level caches of all the job's CPU devices together. Collective."""
+    if job.backend == "nccl":
+        return None
+    mine = {f"{_node()} {name}": size for name, size in _machine.last_caches(_machine.cores()).items()}
+    return sum({name: size for each in ranks.gather(mine) for name, size in each.items()}.values()) or None
+
+
+def audit_program(
+    listings: dict[str, str], arrays: list[jax.Array]
+) -> tuple[Row, dict[str, bool], list[Collective] | None]:
+    """The columns and flags that follow from the program's text, and its collectives."""
+    device = jax.local_devices()[0]
+    # NVIDIA's cards have TF32 from compute capability 8 on.
+    has_tf32 = bool(re.match(r"([89]|\d\d)\.", str(getattr(device, "compute_capability", ""))))
+    row: Row = {"matmul_precision": audit.matmul_precision(listings["Lowered code"], has_tf32)}
+    try:
+        found = audit.collectives(hlo.parse(listings["Compiled code"]))
+    except Exception:
+        traceback.print_exc()
+        return row, {"audit_failed": True}, None
+    sharded = [array.size for array in arrays if not array.sharding.is_fully_replicated]
+    return (
+        row | {"comm_bytes": audit.comm_bytes(found)},
+        {"hidden_gather": audit.has_hidden_gather(found, sharded)},
+        found,
+    )

@@ -72,8 +72,8 @@ def _jobs(point: Point, site: Site) -> Iterator[Job]:
     if type(timeout) not in (int, float) or not 0 < timeout < 1e8:
         raise Refused(f"timeout must be a positive number of seconds, not {timeout!r}.")
     for key in ("profile", "pgle"):
-        if settings[key] is not False:
-            raise Refused(f"{key}={settings[key]} is not available in this version: leave it false.")
+        if not isinstance(settings[key], bool):
+            raise Refused(f"{key} must be true or false, not {settings[key]!r}.")
 
     for pdims in _process_grids(point, backend, site):
         yield Job(
@@ -113,6 +113,8 @@ def _process_grids(point: Point, backend: str, site: Site) -> list[tuple[int, in
     value, devices = point.settings["pdims"], point.settings["devices"]
     if value in NAMED_PDIMS:
         counts = site.device_counts(backend) if devices == "auto" else _device_counts(devices)
+        if devices == "auto":
+            counts = [count for count in counts if count >= point.least_devices] or counts
         return [pdims for count in counts for pdims in named_pdims(value, count)]
     pdims = explicit_pdims(value)
     [count] = _device_counts(math.prod(pdims))

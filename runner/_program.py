@@ -1,5 +1,6 @@
 """A function compiled ahead of time, so that the executable that is analysed is the one that is timed."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 
 from analysis._rows import Row
+from runner import _heap
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,15 @@ def jitted(run: Callable[..., Any], static_argnums: int | Sequence[int] = ()) ->
     return run if hasattr(run, "trace") and hasattr(run, "lower") else jax.jit(run, static_argnums=static_argnums)
 
 
-def compile_program(function: Any, /, *args: Any, **kwargs: Any) -> Program:
+def compile_program(
+    function: Any, args: Sequence[Any], kwargs: dict[str, Any] | None = None, options: dict[str, Any] | None = None
+) -> Program:
     marks = [time.perf_counter_ns()]
-    traced = function.trace(*args, **kwargs)
+    traced = function.trace(*args, **kwargs or {})
     marks.append(time.perf_counter_ns())
     lowered = traced.lower()
     marks.append(time.perf_counter_ns())
-    compiled = lowered.compile()
+    compiled = lowered.compile(options)
     marks.append(time.perf_counter_ns())
     times = (np.diff(marks) / 1e6).tolist()
     return Program(
@@ -70,13 +74,29 @@ class Inputs:
         self.leaves = jax.block_until_ready([_placed(*pair) for pair in zip(leaves, shardings, strict=True)])
         self._donated = [info.donated for info in jax.tree.leaves(described)]
         self._args = jax.tree.unflatten(self._tree, self.leaves)
+        self._buffers = _host_buffers(program)
 
     def fresh(self) -> tuple[Any, ...]:
         """A call deletes what is donated to it, so it gets copies of those."""
-        if not any(self._donated):
-            return self._args
-        leaves = [leaf.copy() if donated else leaf for leaf, donated in zip(self.leaves, self._donated, strict=True)]
-        return jax.tree.unflatten(self._tree, jax.block_until_ready(leaves))
+        args = self._args
+        if any(self._donated):
+            leaves = [leaf.copy() if given else leaf for leaf, given in zip(self.leaves, self._donated, strict=True)]
+            args = jax.tree.unflatten(self._tree, jax.block_until_ready(leaves))
+        if self._buffers:
+            _heap.make_room(self._buffers)
+        return args
+
+
+def _host_buffers(program: Program) -> list[int]:
+    """The sizes that a call on CPU devices allocates, if they are large."""
+    figures = program.figures()
+    if jax.default_backend() != "cpu" or figures["temp_size"] is None:
+        return []
+    outputs = jax.tree.leaves(program.compiled.out_info)
+    sizes = [math.prod(out.sharding.shard_shape(out.shape)) * out.dtype.itemsize for out in outputs if out.sharding]
+    # An output that takes over a donated buffer allocates nothing.
+    fresh = [figures["output_size"] - figures["alias_size"]] if figures["alias_size"] else sizes
+    return [size for size in (*fresh, figures["temp_size"]) if size >= 2**16] * jax.local_device_count()
 
 
 def _placed(leaf: Any, sharding: Any) -> jax.Array:

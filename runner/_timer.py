@@ -16,6 +16,7 @@ from analysis._dims import dims_text
 from analysis._rows import FORMAT, SIZES, Row
 from analysis._text import one_line
 from runner import _machine, _observe, _timing
+from runner._job_report import Details
 from runner._program import compile_program, jitted
 from runner._ranks import Ranks
 from runner._timer_files import save
@@ -126,7 +127,13 @@ class AbstractTimer:
         }
         try:
             if self._ranks.index == 0:
-                save(Path(csv_filename), row, times, listings, Path(md_filename) if md_filename else None, npz_data)
+                save(
+                    Path(csv_filename),
+                    row,
+                    Details(listings, times),
+                    Path(md_filename) if md_filename else None,
+                    npz_data,
+                )
         finally:
             self._ranks.barrier()
         self._clear()
@@ -203,7 +210,7 @@ class JaxTimer(AbstractTimer):
 
     def _inspect(self, fun: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         try:
-            program = compile_program(jitted(fun, self.static_argnums), *args, **kwargs)
+            program = compile_program(jitted(fun, self.static_argnums), args, kwargs)
             listings = {_LISTINGS[title]: text for title, text in program.listings().items()}
         except Exception as error:
             # The user's function may do anything, and its timing stands without this.

@@ -13,18 +13,11 @@ import numpy as np
 from analysis._read.layout import header, sniff
 from analysis._read.text import records
 from analysis._rows import JHP_COLUMNS, InputError, Row, jhp_cells, report_name, to_csv, write_atomically
-from runner._job_report import job_report
+from runner._job_report import Details, job_report
 
 
-def save(
-    csv: Path,
-    row: Row,
-    times: np.ndarray | None,
-    listings: Mapping[str, str],
-    report: Path | None,
-    arrays: Mapping[str, Any] | None,
-) -> None:
-    text = job_report(row, times, listings)
+def save(csv: Path, row: Row, details: Details, report: Path | None, arrays: Mapping[str, Any] | None) -> None:
+    text = job_report(row, details)
     csv.parent.mkdir(parents=True, exist_ok=True)
     _append(csv, row)
     folder = csv.with_suffix("") if csv.suffix else csv.with_name(f"{csv.name}-reports")

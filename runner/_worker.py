@@ -4,6 +4,7 @@ import json
 import pkgutil
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -11,9 +12,11 @@ import numpy as np
 
 from analysis._rows import Row, to_csv, write_atomically
 from kernels import Problem, Workload
-from runner import _backend, _observe, _timing
+from runner import _backend, _observe, _profiling, _timing
+from runner._inspect.panels import describe
+from runner._inspect.sharding import sharding_facts
 from runner._job import Job
-from runner._job_report import job_report
+from runner._job_report import Details, job_report
 from runner._launch import RESULT, Launch, rank_log
 from runner._program import Inputs, Program, compile_program, jitted
 from runner._ranks import Ranks
@@ -28,7 +31,10 @@ def measure(launch: Launch, rank: int, local_rank: int, advance: Callable[..., N
     advance("connecting")
     ranks = Ranks(advance)
     # The source may have changed while the job was queued. The row records what ran.
-    row = _observe.provenance(ranks) | {"code": source_hash(job.target)}
+    row: Row = _observe.provenance(ranks) | {
+        "code": source_hash(job.target),
+        "cache_size": _observe.cache_size(job, ranks),
+    }
     flags = {"oversubscribed": _observe.is_oversubscribed(ranks, cores)}
 
     advance("building the workload")
@@ -37,11 +43,16 @@ def measure(launch: Launch, rank: int, local_rank: int, advance: Callable[..., N
     for column, count in (("model_flops", workload.flops), ("model_bytes", workload.bytes)):
         row[column] = None if count is None else float(count)
 
+    function, options = jitted(workload.run), None
+    if job.pgle:
+        advance("being profiled for PGLE")
+        profile = _pgle_profile(launch, function, workload, ranks)
+        options, flags["pgle_empty"] = {"fdo_profile": profile}, not profile
+
     advance("compiling")
     # The kernel's builder may have called it, and then compiling would look free.
     jax.clear_caches()
-    function = jitted(workload.run)
-    program = compile_program(function, *workload.args)
+    program = compile_program(function, workload.args, options=options)
     inputs = Inputs(function, program, workload.args)
 
     advance("making the first call")
@@ -54,24 +65,49 @@ def measure(launch: Launch, rank: int, local_rank: int, advance: Callable[..., N
         "unchecked": workload.check is None,
         "constant_inputs": _observe.has_constant_inputs(program, inputs.leaves),
     }
+    details = Details({})
+    if ranks.index == 0:
+        listings = program.listings()
+        columns, audited, collectives = _observe.audit_program(listings, inputs.leaves + jax.tree.leaves(output))
+        row, flags = row | columns, flags | audited
+        arrays = {"input": inputs.leaves, "output": jax.tree.leaves(output)}
+        panels = {
+            f"{side} {n}": describe(sharding_facts(each)) for side in arrays for n, each in enumerate(arrays[side])
+        }
+        details = Details(listings, arrays=panels, collectives=collectives)
 
     advance("checking the result")
     row |= _verdict(workload, output, ranks)
     wait = _timing.waiter(output)
     del output, args
 
-    times = None
     if row["status"] == "ok":
         advance("being timed")
         times = _timing.sample(program.compiled, inputs.fresh, wait, ranks, job.timing)
         row |= _timing.statistics(times)
         flags["noisy"] = _timing.is_noisy(times)
+        details = replace(details, times=times)
+
+    if row["status"] == "ok" and job.profile:
+        # Saved first, so that the timing stands even if tracing crashes or hangs.
+        _save(launch, ranks, row, flags | {"trace_failed": True}, details)
+        advance("being traced")
+        breakdown = _profiling.breakdown(launch.folder, program, inputs, ranks, row["median_time"])
+        row |= breakdown.row if breakdown else {}
+        flags["trace_failed"] = breakdown is None
+        details = replace(details, breakdown=breakdown)
 
     advance("writing the results")
+    _save(launch, ranks, row, flags, details)
+
+
+def _pgle_profile(launch: Launch, function: Any, workload: Workload, ranks: Ranks) -> bytes:
+    # Inside a command buffer, the profiler cannot tell the instructions apart.
+    program = compile_program(function, workload.args, options={"xla_gpu_enable_command_buffer": ""})
+    profile = _profiling.instruction_profile(program, Inputs(function, program, workload.args), ranks)
     if ranks.index == 0:
-        _save(launch, row | {"warnings": " ".join(flag for flag in flags if flags[flag])}, times, program)
-    # A rank that left now would take the others down before rank 0 has finished.
-    ranks.barrier()
+        (launch.folder / "pgle.pb").write_bytes(profile)
+    return profile
 
 
 def _build(job: Job) -> Workload:
@@ -113,9 +149,15 @@ def _verdict(workload: Workload, output: Any, ranks: Ranks) -> Row:
     return {"status": "wrong", "reason": f"the result failed the kernel's check on {where}; see {rank_log(failed[0])}"}
 
 
-def _save(launch: Launch, row: Row, times: np.ndarray | None, program: Program) -> None:
-    if times is not None:
-        samples = ({"sample": n, "rank": rank, "time": float(ms)} for (n, rank), ms in np.ndenumerate(times.T))
-        write_atomically(launch.folder / "samples.csv", to_csv(samples, ("sample", "rank", "time")))
-    write_atomically(launch.folder / "report.md", job_report(launch.job.row(**row), times, program.listings()))
-    write_atomically(launch.folder / RESULT, json.dumps(row))
+def _save(launch: Launch, ranks: Ranks, row: Row, flags: dict[str, bool], details: Details) -> None:
+    if ranks.index == 0:
+        row = row | {"warnings": " ".join(flag for flag in flags if flags[flag])}
+        if details.times is not None:
+            samples = (
+                {"sample": n, "rank": rank, "time": float(ms)} for (n, rank), ms in np.ndenumerate(details.times.T)
+            )
+            write_atomically(launch.folder / "samples.csv", to_csv(samples, ("sample", "rank", "time")))
+        write_atomically(launch.folder / "report.md", job_report(launch.job.row(**row), details))
+        write_atomically(launch.folder / RESULT, json.dumps(row))
+    # A rank that left or crashed now would take the others down before rank 0 has finished.
+    ranks.barrier()

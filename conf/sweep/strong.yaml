@@ -2,6 +2,7 @@
 # A fixed problem on more and more devices.
 scaling: strong
 repeats: 3
+profile: true
 hydra:
   sweeper:
     default_devices: auto

@@ -2,6 +2,7 @@
 # A problem that grows with the devices. The grid is one device's.
 scaling: weak
 repeats: 3
+profile: true
 hydra:
   sweeper:
     default_devices: auto

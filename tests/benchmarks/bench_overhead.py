@@ -51,7 +51,7 @@ def trivial_call():
     from runner._ranks import Ranks
 
     function, u = jax.jit(lambda u: u + 1), jnp.ones(8)
-    program = compile_program(function, u)
+    program = compile_program(function, (u,))
     inputs, wait = Inputs(function, program, (u,)), _timing.waiter(function(u))
     ours, bare = [], []
     for _ in range(100):

@@ -1,0 +1,3 @@
+# Multiply-adds that the compiler cannot fold.
+_target_: kernels._fma.fma
+flops_per_element: 64

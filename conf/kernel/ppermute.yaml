@@ -1,0 +1,2 @@
+# A shift around a ring. The grid's product is one device's elements.
+_target_: kernels._collectives.ppermute

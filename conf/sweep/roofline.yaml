@@ -1,0 +1,19 @@
+# @package _global_
+# The machine's roofs, and every kernel under them.
+repeats: 3
+hydra:
+  sweeper:
+    default_devices: auto
+    params:
+      pdims: slab
+      timing.samples: 7
+      timing.warmup: 1
+    blocks:
+      # Bandwidth. The grid is one device's, so that it stays well past the last cache on any number of them.
+      - {kernel: "triad,saxpy", scaling: weak, grid: 512x256x256}
+      # Peak flops, and the curve that leads there.
+      - {kernel: fma, grid: 512x256x256, kernel.flops_per_element: "8,64"}
+      - {kernel: fma, grid: 128, kernel.flops_per_element: 1024}
+      - {kernel: matmul, grid: "1024,2048"}
+      - {kernel: "fft3d,ifft3d", grid: 128}
+      - {kernel: "stencil,transpose", grid: 256}

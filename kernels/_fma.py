@@ -1,0 +1,62 @@
+"""A chosen number of multiply-adds for each element: from memory-bound to compute-bound."""
+
+import math
+from typing import Any
+
+import jax
+import numpy as np
+
+from kernels._fields import Field, epsilon, widened
+from kernels._problem import Problem, Workload
+from kernels._rules import Shape, require_split, requires
+
+# A long chain waits for each result in turn. Short ones overlap, in whichever order the compiler puts them.
+_CHAIN = 8
+_TERM = 0.25
+# The program is unrolled, so compiling takes longer with each.
+_MOST_FLOPS = 4096
+
+
+def _rule(shape: Shape, pdims: Shape, precision: str, flops_per_element: int = 64) -> None:
+    if type(flops_per_element) is not int or flops_per_element % 2 or not 2 <= flops_per_element <= _MOST_FLOPS:
+        raise ValueError(f"kernel.flops_per_element must be even, from 2 to {_MOST_FLOPS}, not {flops_per_element!r}.")
+    require_split(shape, pdims, pdims)
+
+
+@requires(_rule)
+def fma(problem: Problem, flops_per_element: int = 64) -> Workload:
+    """A polynomial in Horner's form. Every step multiplies by the data, so the compiler can fold none."""
+    count = flops_per_element // 2
+    chains = math.ceil(count / _CHAIN)
+    # Joining the chains takes a multiply-add for each but the first.
+    lengths = [len(part) for part in np.array_split(range(count - (chains - 1)), chains)]
+    # Equal chains would be computed once. These starts differ even in bfloat16.
+    starts = [(1 + chain) / 512 for chain in range(chains)]
+
+    polynomials = [[start, *[_TERM] * length] for start, length in zip(starts, lengths, strict=True)]
+
+    def local(u: Any) -> Any:
+        return _horner([_horner(terms, u) for terms in polynomials], u)
+
+    coefficients = np.zeros(1)
+    for polynomial in polynomials:
+        coefficients = np.polyadd(np.append(coefficients, 0), polynomial)
+    # With |u| of a half at most, the terms after these are below any precision.
+    terms = coefficients[-60:].tolist()
+    u = problem.random() / 2
+    expected = Field(lambda u: _horner(terms, widened(u)), (u,), problem.shape, problem.sharding)
+    size, spec = math.prod(problem.shape), problem.sharding.spec
+    return Workload(
+        jax.shard_map(local, mesh=problem.mesh, in_specs=spec, out_specs=spec),
+        args=(u,),
+        flops=flops_per_element * size,
+        bytes=2 * size * problem.dtype.itemsize,
+        check=lambda output: expected.matches(output, 6 * epsilon(problem.dtype)),
+    )
+
+
+def _horner(coefficients: list[Any], u: Any) -> Any:
+    total = coefficients[0]
+    for coefficient in coefficients[1:]:
+        total = total * u + coefficient
+    return total

@@ -1,0 +1,48 @@
+"""Keeps page faults out of a CPU kernel's time. Only glibc's allocator needs this, or allows it."""
+
+import ctypes
+import functools
+import platform
+from collections.abc import Sequence
+
+# What glibc adds to a request for an aligned buffer.
+_ALIGNMENT_SLACK = 96
+
+
+@functools.cache
+def _glibc() -> ctypes.CDLL | None:
+    if platform.libc_ver()[0] != "glibc":
+        return None
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = libc.sbrk.restype = ctypes.c_void_p
+    libc.malloc.argtypes, libc.sbrk.argtypes, libc.free.argtypes = (
+        [ctypes.c_size_t],
+        [ctypes.c_ssize_t],
+        [ctypes.c_void_p],
+    )
+    return libc
+
+
+def keep_freed_memory() -> None:
+    """glibc unmaps large buffers on free, so every call would pay for page faults."""
+    if libc := _glibc():
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((mmap_max, 0), (trim_threshold, -1), (arena_max, 1)):
+            libc.mallopt(option, value)
+
+
+def make_room(sizes: Sequence[int]) -> None:
+    """Grow the heap now, if buffers of these sizes would make it grow.
+
+    A small allocation beside a freed buffer leaves the gap a few bytes short for the next one. That happens
+    in the first calls, and in every call while the profiler runs.
+    """
+    if (libc := _glibc()) is None:
+        return
+    end = libc.sbrk(0)
+    blocks = [(libc.malloc(size + _ALIGNMENT_SLACK), size) for size in sizes]
+    for block, size in blocks:
+        if block and block + size > end:
+            ctypes.memset(block, 0, size)
+    for block, _ in blocks:
+        libc.free(block)

@@ -1,0 +1,1 @@
+"""What a program and its arrays look like: shardings, memory, collectives and traces."""

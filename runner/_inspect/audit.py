@@ -1,0 +1,136 @@
+"""Which collectives one call makes, read from its compiled HLO."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from runner._inspect import hlo
+from runner._inspect.hlo import Instruction, Module, Unreadable
+
+KINDS = ("all-reduce", "all-gather", "reduce-scatter", "all-to-all", "collective-permute", "collective-broadcast")
+# These communicate by amounts that the text does not give.
+_UNSIZED = ("ragged-all-to-all", "send", "recv")
+# Any other custom call may be a library that communicates on its own, as cuDecomp does.
+_LOCAL_CALLS = re.compile(
+    r"__(cublas|cudnn|cusolver|onednn|ynn|xnn|cub|gpu\$xla|triton)|(lapack|blas|cusolver|cusparse|hipsolver|cu_|hip_)"
+    r"|xla_(ffi_)?python|TopK|AllocateBuffer|InspectSharding"
+)
+
+
+@dataclass(frozen=True)
+class Collective:
+    """None stands for unknown."""
+
+    kind: str
+    # How often one call runs it.
+    count: int | None
+    group: int | None
+    # What one device hands over each time.
+    bytes: int | None
+    # Of the result, where the partitioner put in a gather that the source does not ask for.
+    gathered: int = 0
+
+
+def kind_of(instruction: Instruction, module: Module) -> str | None:
+    """The collective that an instruction starts, makes or waits for."""
+    kind = re.sub("-(start|update|done)$", "", instruction.opcode)
+    if kind in KINDS or kind in _UNSIZED:
+        return kind
+    if instruction.opcode.startswith("async-"):
+        for name in instruction.called("calls"):
+            inner = (kind_of(each, module) for each in module.computations[name].values())
+            return next(filter(None, inner), None)
+        for computation in module.computations.values():
+            if instruction.name in computation and (start := computation.get(instruction.operands[0])):
+                return kind_of(start, module)
+    return None
+
+
+def collectives(module: Module) -> list[Collective]:
+    try:
+        return list(_walk(module, module.entry, 1))
+    except KeyError as error:
+        raise Unreadable(f"{error} is used and not defined") from None
+
+
+def _walk(module: Module, name: str, count: int | None) -> Iterator[Collective]:
+    computation = module.computations[name]
+    for instruction in computation.values():
+        opcode = instruction.opcode.removesuffix("-start")
+        if opcode in KINDS:
+            collective = _collective(instruction, opcode, count, computation, module)
+            if collective.group != 1:
+                yield collective
+        elif opcode in _UNSIZED and "is_host_transfer=true" not in instruction.rest:
+            yield Collective(opcode, count, None, None)
+        elif opcode == "custom-call":
+            target = instruction.attribute(r'custom_call_target="([^"]*)"') or ""
+            if (module.partitions or 1) > 1 and not _LOCAL_CALLS.match(target):
+                yield Collective(f"custom call {target}", count, None, None)
+        elif opcode == "while":
+            known = instruction.attribute(r'known_trip_count\\?":\{\\?"n\\?":\\?"(\d+)')
+            for key, extra in (("body", 0), ("condition", 1)):
+                times = None if known is None or count is None else count * (int(known) + extra)
+                yield from _walk(module, instruction.called(key)[0], times)
+        elif opcode == "conditional":
+            for branch in instruction.called("branch_computations", "true_computation", "false_computation"):
+                yield from _walk(module, branch, None)
+        elif not opcode.endswith(("-done", "-update")):
+            if re.match("all-|collective-", opcode):
+                raise Unreadable(f"{opcode} is an unknown collective")
+            for callee in instruction.called("calls", *(["to_apply"] if opcode == "call" else [])):
+                yield from _walk(module, callee, count)
+
+
+def _collective(
+    instruction: Instruction, kind: str, count: int | None, computation: dict[str, Instruction], module: Module
+) -> Collective:
+    # By its operands, since a result may be gathered, scattered, or a tuple that repeats them.
+    shapes = [computation[name].shape for name in instruction.operands]
+    if not shapes:
+        raise Unreadable(f"cannot find the operands of {instruction.name}")
+    written = (
+        (instruction.attribute(r'op_name="([^"]*)"') or "").split("[")[0].rpartition("/")[2].startswith("all_gather")
+    )
+    inserted = kind == "all-gather" and ("is_spmd_generated" in instruction.rest or not written)
+    gathered = hlo.elements(instruction.shape) if inserted else 0
+    return Collective(kind, count, _group(instruction, module), sum(map(hlo.size, shapes)), gathered)
+
+
+def _group(instruction: Instruction, module: Module) -> int | None:
+    if "source_target_pairs=" in instruction.rest:
+        return 2
+    if listed := instruction.attribute(r"replica_groups=\{\{([\d,]+)\}"):
+        return len(listed.split(","))
+    if iota := instruction.attribute(r"replica_groups=\[\d+,(\d+)\]<="):
+        return int(iota)
+    if mesh := re.search(r"replica_groups=mesh\[([^\]]*)\][^{]*\{([^}]*)\}", instruction.rest):
+        sizes = dict(re.findall(r"'([^']*)'=(\d+)", mesh[1]))
+        # 'x':(2)4 is a part of an axis, of size 4.
+        return math.prod(int(part or sizes[axis]) for axis, part in re.findall(r"'([^']*)'(?::\(\d+\)(\d+))?", mesh[2]))
+    return module.partitions if "replica_groups={}" in instruction.rest else None
+
+
+def comm_bytes(found: Sequence[Collective]) -> int | None:
+    known = [each.count * each.bytes for each in found if each.count is not None and each.bytes is not None]
+    return sum(known) if len(known) == len(found) else None
+
+
+def has_hidden_gather(found: Sequence[Collective], sharded: Sequence[int]) -> bool:
+    """Whether the partitioner gathers something the size of a whole sharded array. `sharded` has their elements."""
+    # Gathering a vector beside a grid costs nothing, and half of an array is a row or column of the mesh.
+    large = [count for count in sharded if 8 * count >= max(sharded)]
+    return any(2 * each.gathered > count for each in found for count in large)
+
+
+def matmul_precision(lowered: str, has_tf32: bool) -> str | None:
+    """The arithmetic of the program's matrix products, if it has any and they agree."""
+    names = {"f64": "float64", "f32": "float32", "f16": "float16", "bf16": "bfloat16"}
+    found = set()
+    for line in re.findall(r"stablehlo\.(?:dot_general|convolution).*", lowered):
+        asked = re.search(r"lhs_precision_type = (\w+)", line)
+        operand = asked or re.search(r": \(tensor<(?:\d+x)*(?:complex<)?(\w+)>", line)
+        name = names.get(operand[1], operand[1]) if operand else "unknown"
+        found.add("tf32" if name == "float32" and has_tf32 and not asked and "HIGHEST" not in line else name)
+    return " ".join(sorted(found)) or None

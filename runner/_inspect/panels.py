@@ -1,0 +1,96 @@
+"""Shardings, printed."""
+
+import itertools
+from collections import defaultdict
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from analysis._text import aligned, counted, one_line, size
+from runner._inspect.sharding import Facts, arrays_of, examine
+
+
+def console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def sharding_info(x: Any, name: str | None = None) -> None:
+    """Prints a panel for each array of `x`. Inside jit it appears when the function is compiled."""
+    for label, leaf in arrays_of(x, name)[0]:
+        examine(leaf, label, lambda facts: console().print(_panel(describe(facts), facts)))
+
+
+def sharding_vis(x: Any, name: str | None = None) -> None:
+    """Draws which device holds which part of each array of `x`."""
+    for label, leaf in arrays_of(x, name)[0]:
+        examine(leaf, label, _draw)
+
+
+def _panel(text: str, facts: Facts) -> Panel:
+    return Panel(Text(text), title=Text(one_line(facts["name"])) if facts["name"] else None, expand=False)
+
+
+def describe(facts: Facts) -> str:
+    local = facts["varying"] is not None
+    batch = f", of which vmap adds the first {facts['batch_axes']}" if facts["batch_axes"] else ""
+    lines = [["shape", f"{facts['shape']}{', the block of one device' * local}{batch}"], ["dtype", facts["dtype"]]]
+    lines.append(["size", size(facts["nbytes"])])
+    if facts["devices"]:
+        lines.append(["per device", f"{size(facts['shard_nbytes'])}, {facts['shard_shape']}"])
+    lines.append(["sharding", facts["kind"]])
+    if facts["spec"] is not None:
+        lines.append(["spec", f"P({', '.join(map(repr, facts['spec']))})"])
+    if facts["mesh"]:
+        lines.append(["mesh", ", ".join(f"{axis}={count}" for axis, count in facts["mesh"].items())])
+    for split in facts["splits"] or ():
+        over = f" over {split['over']!r}" if split["over"] else ""
+        lines.append(
+            [
+                f"axis {split['axis']}",
+                "{} parts{}; one device holds {}:{}".format(split["parts"], over, *split["slice"]),
+            ]
+        )
+    if local:
+        lines.append(["varies over", ", ".join(facts["varying"]) or "no mesh axis"])
+    elif facts["devices"]:
+        copies = "none" if facts["replicas"] == 1 else f"{facts['replicas']} copies of each part"
+        lines.append(["replication", f"{copies}, on {counted(facts['devices'], 'device')}"])
+    reach = {True: "fully addressable", False: "not fully addressable", None: ""}[facts["fully_addressable"]]
+    lines.append(["state", ", ".join(filter(None, ["traced" * facts["traced"], reach]))])
+    return aligned(lines)
+
+
+def _draw(facts: Facts) -> None:
+    out = console()
+    if not facts["holders"]:
+        out.print(_panel(describe(facts), facts))
+        return
+    holders = defaultdict(list)
+    for device, start in sorted(facts["holders"].items()):
+        holders[start].append(device)
+    shard = facts["shard_shape"]
+    cuts = [sorted({start[axis] for start in holders}) for axis in range(len(shard))]
+    # The last two split axes make a table, and there is one for each part of those before them.
+    split: list[Any] = [each["axis"] for each in facts["splits"]]
+    *outer, down, across = split + [None] * (2 - len(split))
+
+    def span(axis: Any, start: int) -> str:
+        return "" if axis is None else f"axis {axis}: {start}:{start + shard[axis]}"
+
+    out.print(
+        f"{one_line(facts['name'])} {facts['dtype']}{list(facts['shape'])}: the devices that hold each part".strip()
+    )
+    for page in itertools.product(*(cuts[axis] for axis in outer)):
+        table = Table(title=", ".join(map(span, outer, page)) or None, box=box.SQUARE, show_lines=True)
+        columns = [0] if across is None else cuts[across]
+        for heading in ("", *(span(across, start) or "devices" for start in columns)):
+            table.add_column(heading, overflow="fold")
+        for first in [0] if down is None else cuts[down]:
+            places = (dict(zip([*outer, down, across], [*page, first, second], strict=True)) for second in columns)
+            cells = (holders[tuple(place.get(axis, 0) for axis in range(len(shard)))] for place in places)
+            table.add_row(span(down, first) or "whole", *(", ".join(map(str, cell)) for cell in cells))
+        out.print(table)

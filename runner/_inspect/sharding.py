@@ -1,0 +1,128 @@
+"""How an array is spread over devices, as data. Public JAX only."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import AxisType, NamedSharding, Sharding
+
+Facts = dict[str, Any]
+Receiver = Callable[[Facts], None]
+
+
+def arrays_of(x: Any, name: str | None) -> tuple[list[tuple[str, Any]], Any]:
+    """The named leaves of an array or a pytree, and its structure."""
+    leaves, tree = jax.tree.flatten_with_path(x)
+    named = [(f"{name or ''}{jax.tree_util.keystr(path)}", leaf) for path, leaf in leaves]
+    for label, leaf in named or [("", x)]:
+        if not isinstance(leaf, jax.Array | np.ndarray | np.generic):
+            where = f" at {label}" if label else ""
+            raise TypeError(
+                f"expected a JAX or NumPy array, or a pytree of them, and got {type(leaf).__name__}{where}."
+            )
+    return named, tree
+
+
+def sharding_facts(x: Any, name: str | None = None) -> Any:
+    """What `sharding_info` prints, as a dict for each array, in the structure of `x`.
+
+    Inside jit on an Auto mesh the compiler chooses the sharding. Its entries are None until the
+    function has been compiled, and are then filled into the same dict.
+    """
+    named, tree = arrays_of(x, name)
+    return jax.tree.unflatten(tree, [examine(leaf, label, lambda facts: None) for label, leaf in named])
+
+
+def examine(x: Any, name: str, receive: Receiver) -> Facts:
+    """The facts known now. `receive` gets them once they are complete, which may be during compilation."""
+    facts = _basics(x, name)
+    if not facts["traced"]:
+        _place(facts, x.sharding if isinstance(x, jax.Array) else None)
+        facts["fully_addressable"] = not isinstance(x, jax.Array) or x.is_fully_addressable
+        receive(facts)
+    elif manual := jax.sharding.get_abstract_mesh().manual_axes:
+        varying = jax.typeof(x).manual_axis_type.varying
+        facts |= {"kind": "inside shard_map", "mesh": dict(jax.sharding.get_abstract_mesh().shape)}
+        facts |= {"shard_shape": facts["shape"], "shard_nbytes": facts["nbytes"]}
+        facts["varying"] = tuple(axis for axis in manual if axis in varying)
+        receive(facts)
+    else:
+        aval = jax.typeof(x).sharding
+        if aval.mesh.axis_types and all(kind == AxisType.Explicit for kind in aval.mesh.axis_types):
+            _place(facts, aval)
+        _when_compiled(jax.lax.stop_gradient(x), facts, receive)
+    return facts
+
+
+def _basics(x: Any, name: str) -> Facts:
+    known = {"name": name, "shape": tuple(x.shape), "dtype": str(x.dtype), "nbytes": x.size * x.dtype.itemsize}
+    unknown = "shard_shape shard_nbytes kind spec mesh splits devices replicas holders varying fully_addressable"
+    return known | {"traced": isinstance(x, jax.core.Tracer), "batch_axes": 0} | dict.fromkeys(unknown.split())
+
+
+def _when_compiled(x: Any, facts: Facts, receive: Receiver, batch_axes: int = 0) -> None:
+    """Under vmap the compiler reports on an array with an axis more than the tracer shows, at an unknown place.
+
+    A batching rule gets that array with the extra axis first, so the report is taken from there.
+    """
+    batched = []
+
+    @jax.custom_batching.custom_vmap
+    def probe(x: Any) -> Any:
+        return x
+
+    @probe.def_vmap
+    def unwrap(size: int, in_batched: Any, whole: Any) -> tuple[Any, bool]:
+        batched.append(True)
+        _when_compiled(whole, facts, receive, batch_axes + 1)
+        return whole, in_batched[0]
+
+    def complete(sharding: Sharding) -> None:
+        if not batched:
+            facts.update(_basics(x, facts["name"]), traced=True, batch_axes=batch_axes)
+            _place(facts, sharding)
+            facts["fully_addressable"] = sharding.is_fully_addressable
+            receive(facts)
+
+    probe(x)
+    if not batched:
+        jax.debug.inspect_array_sharding(x, callback=complete)
+
+
+def _place(facts: Facts, sharding: Any) -> None:
+    shape = facts["shape"]
+    shard = shape if sharding is None else tuple(sharding.shard_shape(shape))
+    facts |= {"shard_shape": shard, "shard_nbytes": facts["nbytes"] * math.prod(shard) // max(1, math.prod(shape))}
+    if sharding is None:
+        facts |= {"kind": "NumPy array on the host", "splits": [], "devices": 0}
+        return
+    named = isinstance(sharding, NamedSharding)
+    spec = tuple(sharding.spec) if named else ()
+    parts = [whole // part if part else 1 for whole, part in zip(shape, shard, strict=True)]
+    facts |= {"kind": type(sharding).__name__, "devices": sharding.num_devices}
+    facts["replicas"] = sharding.num_devices // math.prod(parts)
+    if named:
+        types = "/".join(dict.fromkeys(kind.name for kind in sharding.mesh.axis_types))
+        facts |= {"kind": f"NamedSharding on an {types} mesh", "spec": spec, "mesh": dict(sharding.mesh.shape)}
+    own = (0,) * len(shape)
+    # A traced array's mesh may have no devices yet.
+    with contextlib.suppress(ValueError, NotImplementedError):
+        starts = {
+            device: tuple(cut.start or 0 for cut in index)
+            for device, index in sharding.devices_indices_map(shape).items()
+        }
+        facts["holders"] = {device.id: start for device, start in starts.items()}
+        own = starts[min(sharding.addressable_devices or starts, key=lambda device: device.id)]
+    facts["splits"] = [
+        {
+            "axis": axis,
+            "over": spec[axis] if axis < len(spec) else None,
+            "parts": count,
+            "slice": (own[axis], own[axis] + shard[axis]),
+        }
+        for axis, count in enumerate(parts)
+        if count > 1
+    ]
