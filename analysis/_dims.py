@@ -1,5 +1,6 @@
-"""Grids and process grids as text: `128x128x64`, `2x4`."""
+"""Grids and process grids: as text (`128x128x64`, `2x4`), and how a weak-scaling problem grows."""
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -23,3 +24,20 @@ def parse_grid(value: object) -> Dims | None:
 
 def dims_text(dims: Iterable[float]) -> str:
     return "x".join(str(int(n)) for n in dims)
+
+
+def weak_shape(grid: Dims, devices: int) -> Dims:
+    """Each prime factor of the device count, largest first, multiplies the shortest axis."""
+    shape = list(grid)
+    for factor in reversed(_prime_factors(devices)):
+        shape[shape.index(min(shape))] *= factor
+    return tuple(shape)
+
+
+def _prime_factors(number: int) -> list[int]:
+    factors = []
+    for factor in range(2, math.isqrt(number) + 1):
+        while number % factor == 0:
+            factors.append(factor)
+            number //= factor
+    return factors + [number] * (number > 1)

@@ -46,6 +46,7 @@ COLUMNS: dict[str, type] = {
 }
 
 JHP_COLUMNS = tuple(COLUMNS)[:20]
+COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "all_to_all", "ppermute")
 SIZES = ("generated_code", "argument_size", "output_size", "temp_size")
 
 FAILURES = ("wrong", "error", "oom", "timeout", "crashed", "cancelled")

@@ -1,11 +1,14 @@
 """The types of the config. Its defaults are in conf/."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
-from omegaconf import MISSING
+from omegaconf import MISSING, OmegaConf
+
+from runner import _machine
 
 # By path, because a user's own `conf` package would hide `pkg://conf`.
 CONF = Path(__file__).resolve().parent.parent / "conf"
@@ -86,7 +89,14 @@ class SlurmConfig:
     patience: int = MISSING
 
 
+def _past_cache(arrays: int) -> str:
+    """A grid of which this many float32 arrays are well past this machine's last cache, and past a GPU's."""
+    cache = max([64 * 2**20, *_machine.last_caches(_machine.cores()).values()])
+    return f"{128 * math.ceil(3.2 * cache / (4 * arrays * 128 * 256 * 256))}x256x256"
+
+
 def register() -> None:
+    OmegaConf.register_new_resolver("past_cache", _past_cache, replace=True)
     store = ConfigStore.instance()
     store.store(name="schema", node=Config)
     store.store(group="hydra/sweeper", name="plan", node=SweeperConfig)

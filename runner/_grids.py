@@ -1,8 +1,8 @@
-"""Process grids, and how a weak-scaling problem grows."""
+"""Process grids."""
 
 import math
 
-from analysis._dims import Dims, parse_dims
+from analysis._dims import parse_dims
 from runner._errors import Refused
 
 NAMED_PDIMS = ("slab", "pencil", "all")
@@ -20,20 +20,3 @@ def explicit_pdims(value: object) -> tuple[int, int]:
     if pdims is None:
         raise Refused(f"pdims {value!r} is malformed: write 2x4, [2,4], slab, pencil or all.")
     return pdims[0], pdims[1]
-
-
-def weak_shape(grid: Dims, devices: int) -> Dims:
-    """Each prime factor of the device count, largest first, multiplies the shortest axis."""
-    shape = list(grid)
-    for factor in reversed(_prime_factors(devices)):
-        shape[shape.index(min(shape))] *= factor
-    return tuple(shape)
-
-
-def _prime_factors(number: int) -> list[int]:
-    factors = []
-    for factor in range(2, math.isqrt(number) + 1):
-        while number % factor == 0:
-            factors.append(factor)
-            number //= factor
-    return factors + [number] * (number > 1)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Protocol
 
-from analysis._dims import dims_text, parse_grid
+from analysis._dims import dims_text, parse_grid, weak_shape
 from runner import _machine
 from runner._axes import MAX_JOBS, Point, too_many_jobs
 from runner._errors import Refused, unknown, whole_number
-from runner._grids import NAMED_PDIMS, explicit_pdims, named_pdims, weak_shape
+from runner._grids import NAMED_PDIMS, explicit_pdims, named_pdims
 from runner._job import BACKENDS, PRECISIONS, Job, Timing
 from runner._source import is_built_in, source_hash
 

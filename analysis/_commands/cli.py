@@ -9,15 +9,13 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import pandas as pd
-
-from analysis._commands import jhp_flags
+from analysis._commands import jhp_flags, questions
 from analysis._directory import gather, is_sweep
 from analysis._read.load import load
 from analysis._rows import InputError
-from analysis._tables.formats import FORMATS, render_scaling
 from analysis._tables.points import time_metric
-from analysis._tables.scaling import curves, scalings_of, with_cost
+from analysis._tables.study import Study, study
+from analysis._tables.terminal import study_text
 from analysis._text import one_line
 from analysis._warn import DataWarning
 
@@ -60,56 +58,35 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(required=True, dest="command", metavar="COMMAND")
     inputs = argparse.ArgumentParser(add_help=False)
     inputs.add_argument("paths", nargs="+", metavar="PATH", help="sweep directories, files, folders or globs")
-    metric = argparse.ArgumentParser(add_help=False)
-    metric.add_argument(
-        "--metric", metavar="COLUMN", help="the time column to use (default: median_time, or min_time if rows lack it)"
-    )
-    output = argparse.ArgumentParser(add_help=False, parents=[metric])
-    output.add_argument("--format", choices=FORMATS, default="text")
+    meaning = "the time column to use; default: median_time, or min_time if rows lack it"
+    inputs.add_argument("--metric", metavar="COLUMN", help=meaning)
+    questions.add_commands(commands, inputs)
 
-    table = commands.add_parser("table", parents=[inputs, output], help="print a scaling table")
-    table.add_argument("--scaling", choices=("strong", "weak"), help="default: what the jobs were run for")
-    table.add_argument("--calls", type=float, default=1, metavar="N", help="device_hours is for this many calls")
-    table.add_argument("--by", action="append", metavar="COLUMN", help="also keep curves apart by this column")
-    table.set_defaults(run=_table)
-
-    report = commands.add_parser("report", parents=[inputs, metric], help="draw the figures")
+    report = commands.add_parser("report", parents=[inputs], help="write the figures and report.html")
     report.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: the sweep directory, or report/")
     report.set_defaults(run=_report)
     jhp_flags.add_commands(commands)
     return top
 
 
-def _table(args: argparse.Namespace) -> None:
-    runs = load(*args.paths)
-    scalings = [args.scaling] if args.scaling else scalings_of(runs)
-    if len(scalings) > 1 and args.format != "text":
-        raise InputError("these rows hold both strong and weak scaling: choose one with --scaling.")
-    _print_tables(runs, scalings, time_metric(runs, args.metric), args.format, args.calls, args.by)
-
-
-def _print_tables(
-    runs: pd.DataFrame, scalings: list[str], metric: str, style: str, calls: float = 1, by: list[str] | None = None
-) -> None:
-    print("\n\n".join(render_scaling(with_cost(curves(runs, view, metric, by), calls), style) for view in scalings))
-
-
 def _report(args: argparse.Namespace) -> None:
     runs = load(*args.paths)
     sweep = Path(args.paths[0])
     in_place = args.output is None and len(args.paths) == 1 and is_sweep(sweep)
-    written = _write_report(runs, sweep if in_place else args.output or Path("report"), time_metric(runs, args.metric))
+    written = _write_report(
+        study(runs, time_metric(runs, args.metric)), sweep if in_place else args.output or Path("report")
+    )
     if in_place:
         with contextlib.suppress(OSError):
             gather(sweep)
-    print("\n".join(map(str, written)) or "There is one point only, so there is nothing to draw.")
+    print(*written, sep="\n")
 
 
-def _write_report(runs: pd.DataFrame, folder: Path, metric: str) -> list[Path]:
+def _write_report(results: Study, folder: Path) -> list[Path]:
     # Imported here, so that a table does not wait for matplotlib.
-    from analysis._figures.gallery import write_report
+    from analysis._report.write import write_report
 
-    return write_report(runs, folder, metric)
+    return write_report(results, folder)
 
 
 def show_sweep(sweep: Path) -> None:
@@ -117,11 +94,13 @@ def show_sweep(sweep: Path) -> None:
     with _as_a_command():
         try:
             runs = load(sweep)
-            metric = time_metric(runs, None)
-            _print_tables(runs, scalings_of(runs), metric, "text")
-            sys.stdout.flush()
-            figures = [str(path) for path in _write_report(runs, sweep, metric) if path.suffix == ".png"]
+            results = study(runs, time_metric(runs, None))
+            print(study_text(results), flush=True)
+            *figures, page = _write_report(results, sweep)
         except InputError as error:
             print(f"warning: {error}", file=sys.stderr)
         else:
-            print(f"\nFigures, each also as PDF: {' '.join(figures)}" if figures else "", file=sys.stderr)
+            print(
+                f"\nReport: {page}" + (f"\nFigures, as PNG and PDF: {figures[0].parent}" if figures else ""),
+                file=sys.stderr,
+            )

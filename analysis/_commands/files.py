@@ -53,7 +53,7 @@ def _merged_name(source: Source) -> Path:
 
 def _as_ours(rows: pd.DataFrame) -> str:
     extra = [name for name in rows if name not in COLUMNS and name != "source" and not name.startswith("kernel.")]
-    return to_csv(records(rows), [*COLUMNS, *(name for name in extra if (rows[name] != "").any())])
+    return to_csv(records(rows), [*COLUMNS, *(name for name in extra if (rows[name].fillna("") != "").any())])
 
 
 def _as_jhp(rows: pd.DataFrame) -> str:

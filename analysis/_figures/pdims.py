@@ -1,8 +1,5 @@
 """The figure that compares the process grids of each device count."""
 
-import math
-
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -24,12 +21,10 @@ def draw_pdims(table: pd.DataFrame) -> Figure:
     pens = {label: Pen.numbered(index) for index, label in enumerate(table["label"].unique())}
     parts = [part for _, part in table.sort_values("extent", kind="stable").groupby("panel", sort=False)]
     width = max(3.6, 1 + 0.2 * max(part["pdims"].nunique() for part in parts))
-    across = min(len(parts), max(1, int(11 // width)))
-    down = math.ceil(len(parts) / across)
     with style.styled():
-        figure = plt.figure(figsize=(max(5.5, width * across), 0.3 + 2.6 * down), layout="constrained")
-        for index, part in enumerate(parts):
-            _draw_panel(figure.add_subplot(down, across, index + 1), part, pens)
+        figure, axes = style.panel_grid(len(parts), (width, 2.6), across=max(1, int(11 // width)))
+        for ax, part in zip(axes, parts, strict=True):
+            _draw_panel(ax, part, pens)
         style.title(figure, f"Process grids: {common_name(table)}".removesuffix(": "))
         style.legend_below(figure, [pen.handle(label) for label, pen in pens.items() if label] + point_guides(table))
         figure.draw_without_rendering()

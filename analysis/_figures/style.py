@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -60,6 +61,14 @@ def styled(dark: bool = False) -> Iterator[None]:
     settings: Any = {**sns.axes_style("whitegrid"), **sns.plotting_context("paper")} | _OWN | (_DARK if dark else {})
     with mpl.rc_context(settings):
         yield
+
+
+def panel_grid(count: int, size: tuple[float, float], across: int = 1) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, each of `size` in inches."""
+    across = min(across, count)
+    down = math.ceil(count / across)
+    figure = plt.figure(figsize=(max(5.5, size[0] * across), 0.3 + size[1] * down), layout="constrained")
+    return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
 
 
 def plain(text: str) -> str:

@@ -92,7 +92,9 @@ def completed(frame: pd.DataFrame) -> pd.DataFrame:
     # The empty columns share their memory until one is written to.
     blank, unknown = pd.Series(pd.array([""], dtype="str").repeat(count)), pd.Series(np.nan, frame.index)
     columns = {}
-    for name, kind in (kinds | {name: str for name in frame if name not in kinds}).items():
+    for name, kind in (
+        kinds | {name: float if frame[name].dtype == float else str for name in frame if name not in kinds}
+    ).items():
         given = frame.get(name)
         if kind is bool:
             columns[name] = False if given is None else given.isin([True, *filter(_TRUTH.get, _TRUTH)])

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from analysis._directory import ROW, job_folders
-from analysis._read import delimited, jhp_rows
+from analysis._read import delimited, harness, jhp_rows
 from analysis._read.columns import checked, completed
-from analysis._read.paths import Paths, Source, file_names, sources
+from analysis._read.paths import JSON_SUFFIXES, Paths, Source, file_names, sources
 from analysis._read.text import read_text
 from analysis._rows import InputError, NewerFormat
 from analysis._warn import some, warn
@@ -32,8 +32,8 @@ def load_sources(found: Sequence[Source]) -> pd.DataFrame:
         try:
             frames[source.path] = _read_sweep(source.path) if source.path.is_dir() else _read_file(source.path)
         except InputError as error:
-            # A folder may hold other files too.
-            if isinstance(error, NewerFormat) or len(found) == 1 or source.within is None:
+            # A folder may hold other files too, and other harnesses write a JSON file for each result.
+            if isinstance(error, NewerFormat) or len(found) == 1 or not (source.within or _is_json(source.path)):
                 raise
             failures.append(error)
             warn(f"{error} It is left out.")
@@ -42,6 +42,10 @@ def load_sources(found: Sequence[Source]) -> pd.DataFrame:
     named = [frame.assign(source=_constant(str(path), frame)) for path, frame in _with_series(frames).items()]
     runs = completed(pd.concat(named) if len(named) > 1 else named[0])
     return _without_copies(runs) if len(named) > 1 else runs
+
+
+def _is_json(path: Path) -> bool:
+    return path.suffix.lower() in JSON_SUFFIXES
 
 
 def _constant(text: str, frame: pd.DataFrame) -> pd.Series:
@@ -66,6 +70,8 @@ def _read_file(path: Path) -> pd.DataFrame:
     text = read_text(path)
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")
+    if _is_json(path):
+        return harness.parse(text, str(path))
     frame = _parse(text, str(path), lambda line: f"{path}, line {line}")
     if not text.endswith("\n") and frame.columns[-1] in ("temp_size", "last_time") and len(frame) > 1:
         last = frame.iloc[:, -1]
@@ -103,8 +109,9 @@ def _read_sweep(sweep: Path) -> pd.DataFrame:
 
 
 def _with_series(frames: dict[Path, pd.DataFrame]) -> dict[Path, pd.DataFrame]:
-    """Only a sweep's rows say all that they were run with. For others, the file's name may be all that differs."""
+    """For CSV rows from outside a sweep, the file's name may be all that tells hardware or code apart."""
     loose = {path: frame for path, frame in frames.items() if "job" not in frame or (frame["job"] == "").any()}
+    loose = {path: frame for path, frame in loose.items() if not _is_json(path)}
     if not loose:
         return frames
     counts = [

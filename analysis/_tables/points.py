@@ -36,6 +36,12 @@ def time_metric(runs: pd.DataFrame, metric: str | None) -> str:
     return metric or default_metric(runs)
 
 
+def item_size(runs: pd.DataFrame) -> pd.Series:
+    """The bytes of one element, by the dtype that was observed. A complex one has two parts of its precision."""
+    dtypes = runs["dtypes"].str.split().str[0].fillna(runs["precision"]).astype(str)
+    return dtypes.str.extract(r"(?:float|int|complex)(\d+)")[0].astype(float) / 8
+
+
 def series_keys(runs: pd.DataFrame, by: str | Sequence[str] | None = None) -> list[str]:
     extra = [by] if isinstance(by, str) else list(by or ())
     for name in extra:
@@ -95,7 +101,9 @@ def combine_repeats(runs: pd.DataFrame, keys: Sequence[str], metric: str) -> pd.
     repeats, mean, error = logs.size(), logs.mean(), logs.sem()
     half = t_quantile(0.975, repeats - 1) * error
     doubts = runs["warnings"][runs["warnings"] != ""].groupby(ids)
+    traced = runs[["compute_time", "comm_time", "wait_time", "other_time"]].groupby(ids).mean()
     return points.assign(
+        **traced,
         # A single value is passed on as it is, without a round trip through its logarithm.
         time=np.exp(mean).where(repeats > 1, points[metric]),
         time_low=np.exp(mean - half),

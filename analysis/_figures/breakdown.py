@@ -1,0 +1,45 @@
+"""Where a call's time goes, against the device count."""
+
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from analysis._figures import style
+from analysis._tables.findings import PARTS, curve_name, shares
+from analysis._text import number
+
+_LOOKS = dict(
+    zip(PARTS, ((style.COLOURS[0], ""), (style.COLOURS[1], ""), (style.COLOURS[3], "////"), ("0.75", "")), strict=True)
+)
+
+
+def traced(table: pd.DataFrame) -> pd.DataFrame:
+    return table[shares(table).notna().all(axis=1)]
+
+
+def draw_breakdown(table: pd.DataFrame) -> Figure:
+    curves = [curve for _, curve in table.groupby("curve")]
+    with style.styled():
+        figure, axes = style.panel_grid(len(curves), (3.7, 2.8), across=3)
+        for ax, curve in zip(axes, curves, strict=True):
+            places, bottom = range(len(curve)), 0
+            for part, share in shares(curve).items():
+                colour, hatch = _LOOKS[str(part)]
+                ax.bar(places, share, 0.7, bottom, color=colour, hatch=hatch, edgecolor="white", linewidth=0.4)
+                bottom = bottom + share.to_numpy()
+            for place, time, flags in zip(places, curve["time"], curve["warnings"], strict=True):
+                ax.text(place, 1.015, number(time, 3) + "°" * bool(flags), ha="center", va="bottom", fontsize=6.5)
+            ax.set_xticks(places, curve["devices"].astype(str))
+            ax.set(xlim=(-0.7, len(curve) - 0.3), ylim=(0, 1.1), xlabel="Devices", ylabel="Share of the call")
+            ax.set_title(style.plain(style.wrapped(curve_name(curve), 42)))
+            ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
+            ax.grid(False, axis="x")
+        style.title(figure, f"Where the time goes in {table.attrs['view']} scaling, with ms above each bar")
+        handles: list = [
+            Patch(facecolor=colour, hatch=hatch, edgecolor="white", label=PARTS[part])
+            for part, (colour, hatch) in _LOOKS.items()
+        ]
+        style.legend_below(figure, handles + [style.guide("° doubtful", linestyle="")] * bool(any(table["warnings"])))
+        figure.draw_without_rendering()
+    return figure

@@ -1,0 +1,140 @@
+"""Results from other harnesses: a JSON object, a list of them, or one to a line."""
+
+import contextlib
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from analysis._dims import parse_dims
+from analysis._rows import InputError, Row
+from analysis._text import number, one_line
+from analysis._warn import warn
+
+_TEXTS = ("kernel_name", "device_type", "precision")
+_RATES = ("gflops_achieved", "gbps_achieved", "operational_intensity")
+_MEASURES = ("execution_time_ms", "flops_executed", "bytes_transferred")
+UTILISATION = ("gpu_utilization_percent", "memory_utilization_percent")
+_PRECISIONS = {
+    **dict.fromkeys(["fp64", "f64", "double"], "float64"),
+    **dict.fromkeys(["fp32", "f32", "single", "float", "tf32"], "float32"),
+    **dict.fromkeys(["fp16", "f16", "half"], "float16"),
+    "bf16": "bfloat16",
+}
+
+
+def parse(text: str, where: str) -> pd.DataFrame:
+    rows, problems = [], []
+    for place, record in _records(text, where):
+        try:
+            rows.append(_row(record, place))
+        except ValueError as error:
+            problems.append(f"{place}: {error}.")
+    if not rows:
+        raise InputError(problems[0] if problems else f"{where} holds no result.")
+    for problem in problems:
+        warn(f"{problem} It is left out.")
+    return pd.DataFrame(rows)
+
+
+def _loads(text: str) -> Any:
+    """The error is returned, so that it costs only its own record."""
+    try:
+        return json.loads(text, object_pairs_hook=_fields, strict=False)
+    except (ValueError, RecursionError) as error:
+        return ValueError(f"it is not valid JSON ({error})")
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> Any:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        name = re.sub(r"\W+|(?<=[a-z])(?=[A-Z])", "_", key.strip()).lower()
+        if fields.setdefault(name, value) is not value and fields[name] != value:
+            return ValueError(f"it gives {name} twice")
+    return fields
+
+
+def _records(text: str, where: str) -> Iterator[tuple[str, Any]]:
+    whole = _loads(text)
+    if isinstance(whole, list):
+        yield from ((f"{where}, result {n}", record) for n, record in enumerate(whole, 1))
+        return
+    lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    one_to_a_line = isinstance(whole, ValueError) and any(line[0] + line[-1] == "{}" for _, line in lines[:2])
+    if one_to_a_line and lines[0][1] != "[":
+        yield from ((f"{where}, line {n}", _loads(line)) for n, line in lines)
+    else:
+        yield where, whole
+
+
+def _row(record: Any, place: str) -> Row:
+    if not isinstance(record, dict):
+        raise record if isinstance(record, ValueError) else ValueError("it is not a JSON object")
+    required = (*_TEXTS, "problem_size", *_MEASURES)
+    # A rate has no value where the time or the bytes are 0.
+    missing = [name for name in required if record.get(name) in (None, "")] + [
+        name for name in _RATES if name not in record
+    ]
+    if missing:
+        raise ValueError(f"it lacks {', '.join(missing)}")
+    kernel, device, precision = (_text(record, name) for name in _TEXTS)
+    time, flops, moved = (_number(record, name) for name in _MEASURES)
+    name = _text(record, "device_name") if record.get("device_name") else ""
+    on_cpu = device.lower() == "cpu"
+    row: Row = {
+        "function": kernel,
+        "precision": _PRECISIONS.get(precision.lower(), precision.lower()),
+        "px": 1,
+        "py": 1,
+    }
+    row |= dict(zip("xyz", _shape(record["problem_size"]), strict=True))
+    row |= {"device_kind": "cpu" if on_cpu else name or device, "cpu_model": name if on_cpu else "", "nodes": 1}
+    row |= {"median_time": time or math.nan, "model_flops": flops, "model_bytes": moved}
+    row |= {"date": one_line(str(record.get("timestamp") or "")), "matmul_precision": ""}
+    if precision.lower() == "tf32" or re.search("gemm|matmul", kernel, re.IGNORECASE):
+        row["matmul_precision"] = "tf32" if precision.lower() == "tf32" else row["precision"]
+    row |= {name: _number(record, name) for name in UTILISATION if record.get(name) is not None}
+    if not time:
+        warn(f"{place}: execution_time_ms is 0, so it has no rates.")
+    recomputed = (time and flops / time / 1e6, time and moved / time / 1e6, moved and flops / moved)
+    wrong = [
+        f"{name} is {record[name]}, and its counts give {number(value)}"
+        for name, value, defined in zip(_RATES, recomputed, (time, time, moved), strict=True)
+        if defined and not _agrees(record[name], value)
+    ]
+    if wrong:
+        warn(f"{place}: {'; '.join(wrong)}. The recomputed values are used.")
+    return row | {"warnings": "disagrees" if wrong else ""}
+
+
+def _agrees(stated: Any, value: float) -> bool:
+    """Within 1%, or within the rounding of its last decimal."""
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        decimals = len(str(stated).partition(".")[2])
+        return math.isclose(float(stated), value, rel_tol=0.01, abs_tol=0.5 * 10**-decimals if decimals else 0)
+    return False
+
+
+def _text(record: dict[str, Any], name: str) -> str:
+    if not isinstance(record[name], str) or not record[name].strip():
+        raise ValueError(f"{name} must be text, not {record[name]!r:.40}")
+    return one_line(record[name]).encode(errors="replace").decode()
+
+
+def _number(record: dict[str, Any], name: str) -> float:
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(record[name], bool) and 0 <= float(record[name]) < math.inf:
+            return float(record[name])
+    raise ValueError(f"{name} must be a number of 0 or more, not {record[name]!r:.40}")
+
+
+def _shape(size: Any) -> tuple[int, ...]:
+    """One number counts elements. It is no cube's edge."""
+    size = int(size) if isinstance(size, float) and size.is_integer() else size
+    for length in (1, 2, 3):
+        if (dims := parse_dims([size] if isinstance(size, int) else size, length)) and max(dims) <= 2**53:
+            return (*dims, 1, 1)[:3]
+    raise ValueError(f"problem_size must be a number of elements or up to three sizes, not {size!r:.40}")

@@ -1,0 +1,1 @@
+"""A study as files: figures, and one page that holds them all."""

@@ -1,0 +1,98 @@
+"""What a curve shows, in a sentence or two. Each says only what the numbers support."""
+
+import pandas as pd
+
+from analysis._text import counted, number
+
+PARTS = {"compute_time": "compute", "transfer_time": "collectives", "wait_time": "waiting", "other_time": "the rest"}
+# A traced call that differs more than this from a timed one explains some other call.
+_FAITHFUL = 0.3
+_GOOD = 0.9
+
+
+def shares(points: pd.DataFrame) -> pd.DataFrame:
+    """Each part's share of the call. Empty without a trace that can stand for the timed calls."""
+    parts = points.assign(transfer_time=points["comm_time"] - points["wait_time"].fillna(0))
+    parts = parts[list(PARTS)].fillna({"wait_time": 0})
+    # Rows that give only compute and collectives leave the rest to the time.
+    parts["other_time"] = parts["other_time"].fillna(
+        (points["time"] - points["compute_time"] - points["comm_time"]).clip(lower=0)
+    )
+    total = parts.sum(axis=1, skipna=False)
+    return parts.div(total.where((total / points["time"] - 1).abs() <= _FAITHFUL), axis=0)
+
+
+def curve_name(curve: pd.DataFrame) -> str:
+    first = curve.iloc[0]
+    return ", ".join(filter(None, [first["label"] or first["function"], first["panel"]]))
+
+
+def explain(curve: pd.DataFrame) -> str:
+    """For a strong or weak curve. Empty for a single point."""
+    if len(curve) < 2:
+        return ""
+    flags = set(" ".join(curve["warnings"]).split())
+    sound = curve[~curve["warnings"].str.contains("oversubscribed")]
+    if len(sound) < 2 or sound.index[0] != curve.index[0]:
+        return "There were more devices than cores, so this curve says nothing about scaling."
+    sentences = [_efficiency(sound)]
+    if "hidden_gather" in flags:
+        sentences.append(
+            "The partitioner gathers a whole array on every device, so more devices do not divide that work."
+        )
+    elif step := _leaving_the_node(sound):
+        sentences.append(step)
+    return " ".join(sentences)
+
+
+def _efficiency(curve: pd.DataFrame) -> str:
+    base, last = curve.iloc[0], curve.iloc[-1]
+    against = "" if base["devices"] == 1 else f" of that at {base['devices']}"
+    at = f"{last['efficiency']:.0%}{against} at {counted(int(last['devices']), 'device')}"
+    if curve["efficiency"].min() >= _GOOD and last["efficiency"] <= 1.1:
+        return f"Efficiency holds, and is {at}."
+    if last["efficiency_low"] < 1 < last["efficiency_high"]:
+        bounds = f"{last['efficiency_low']:.0%} to {last['efficiency_high']:.0%}"
+        return f"Efficiency is {at}, but its interval ({bounds}) includes ideal scaling: more repeats would tell."
+    if last["efficiency"] > 1.1:
+        return f"Efficiency rises to {at}: the baseline is slow, as when only the smaller shards fit in cache."
+    if last["efficiency"] >= _GOOD:
+        worst = curve.loc[curve["efficiency"].idxmin()]
+        return f"Efficiency dips to {worst['efficiency']:.0%} at {worst['devices']} devices, and is {at}."
+    return f"Efficiency falls to {at}{_cause(curve)}."
+
+
+def _cause(curve: pd.DataFrame) -> str:
+    before, after = (row for _, row in shares(curve.iloc[[0, -1]]).iterrows())
+    if before.isna().any() or after.isna().any():
+        return ""
+    last = curve.iloc[-1]
+    # In units of the ideal time, so the parts' growths add up to the efficiency that was lost.
+    growth = after / last["efficiency"] - before
+    lost = growth.sum()
+    clauses = []
+    for part in growth.sort_values(ascending=False).index[:2]:
+        if growth[part] < 0.25 * lost:
+            break
+        if part == "compute_time":
+            if before[part] > 0:
+                clauses.append(f"compute itself takes {1 + growth[part] / before[part]:.2f} times its ideal time")
+            continue
+        names = {"transfer_time": last["comm_kind"] or "communication", "wait_time": "waiting for the slowest device"}
+        name = names.get(part, "time outside the program")
+        clauses.append(f"{name} grows from {before[part]:.0%} to {after[part]:.0%} of the call")
+    return f": {', and '.join(clauses)}" if clauses else ""
+
+
+def _leaving_the_node(curve: pd.DataFrame) -> str:
+    inside, outside = curve[curve["nodes"] == 1], curve[curve["nodes"] > 1]
+    if inside.empty or outside.empty:
+        return ""
+    before, after = inside.iloc[-1], outside.iloc[0]
+    if after["efficiency"] > 0.75 * before["efficiency"] or after["devices"] < before["devices"]:
+        return ""
+    return (
+        f"Leaving one node, from {before['devices']} to {after['devices']} devices, takes the time from "
+        f"{number(before['time'], 3)} to {number(after['time'], 3)} ms and efficiency from {before['efficiency']:.0%} "
+        f"to {after['efficiency']:.0%}."
+    )
