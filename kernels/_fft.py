@@ -10,7 +10,7 @@ from jax.sharding import NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from kernels._fields import bound, epsilon, separable
-from kernels._pencils import regroup
+from kernels._pencils import exchange
 from kernels._problem import Problem, Workload, complex_dtype
 from kernels._rules import Shape, require_split, requires
 
@@ -18,31 +18,32 @@ from kernels._rules import Shape, require_split, requires
 def _rule(shape: Shape, pdims: Shape, precision: str) -> None:
     complex_dtype(precision)
     px, py = pdims
-    require_split(shape, pdims, (px, math.lcm(px, py), py))
+    require_split(shape, pdims, (px, py, px * py) if min(pdims) == 1 else (px, math.lcm(px, py), py))
 
 
 def spectrum_layout(pdims: Shape) -> tuple[Shape, P]:
     """The order of the spectrum's axes, and how they are split."""
     px, py = pdims
-    if px > 1:
-        return (1, 2, 0), P("x", "y")
-    return ((2, 0, 1), P("y", "x")) if py > 1 else ((0, 1, 2), P("x", "y"))
+    if px == py == 1:
+        return (0, 1, 2), P("x", "y")
+    return (2, 0, 1) if 1 in pdims else (2, 1, 0), P("x", "y") if py == 1 else P("y", "x")
 
 
 @requires(_rule)
 def fft3d(problem: Problem) -> Workload:
     px, py = problem.pdims
 
-    # XLA transforms trailing axes only, so each exchange brings the axes that it completed to the end.
+    # XLA transforms trailing axes only, so each exchange leaves the axes that are still to do at the end.
     def local(u: jax.Array) -> jax.Array:
         if px == py == 1:
             return jnp.fft.fftn(u)
+        zxy = jnp.fft.fft(u).transpose(2, 0, 1)
         if py == 1:
-            return jnp.fft.fft(regroup(jnp.fft.fft2(u), "x", split=1, gather=0, order=(1, 2, 0)))
+            return jnp.fft.fft2(exchange(zxy, "x", split=0, gather=1))
+        zxy = exchange(zxy, "y", split=0, gather=2)
         if px == 1:
-            return jnp.fft.fft2(regroup(jnp.fft.fft(u), "y", split=2, gather=1, order=(2, 0, 1)))
-        zxy = jnp.fft.fft(regroup(jnp.fft.fft(u), "y", split=2, gather=1, order=(2, 0, 1)))
-        return jnp.fft.fft(regroup(zxy, "x", split=2, gather=1, order=(2, 0, 1)))
+            return jnp.fft.fft2(zxy)
+        return jnp.fft.fft(exchange(jnp.fft.fft(zxy).transpose(0, 2, 1), "x", split=1, gather=2))
 
     return _transform(problem, local, inverse=False)
 
@@ -56,11 +57,12 @@ def ifft3d(problem: Problem) -> Workload:
         if px == py == 1:
             return jnp.fft.ifftn(u)
         if py == 1:
-            return jnp.fft.ifft2(regroup(jnp.fft.ifft(u), "x", split=2, gather=0, order=(2, 0, 1)))
+            return jnp.fft.ifft(exchange(jnp.fft.ifft2(u).transpose(1, 2, 0), "x", split=0, gather=2))
         if px == 1:
-            return jnp.fft.ifft(regroup(jnp.fft.ifft2(u), "y", split=2, gather=0, order=(1, 2, 0)))
-        zxy = jnp.fft.ifft(regroup(jnp.fft.ifft(u), "x", split=2, gather=0, order=(1, 2, 0)))
-        return jnp.fft.ifft(regroup(zxy, "y", split=2, gather=0, order=(1, 2, 0)))
+            zxy = jnp.fft.ifft2(u)
+        else:
+            zxy = jnp.fft.ifft(exchange(jnp.fft.ifft(u).transpose(0, 2, 1), "x", split=1, gather=2))
+        return jnp.fft.ifft(exchange(zxy.transpose(1, 2, 0), "y", split=1, gather=2))
 
     return _transform(problem, local, inverse=True)
 
@@ -74,18 +76,20 @@ def _auto_rule(shape: Shape, pdims: Shape, precision: str) -> None:
 def fftn_auto(problem: Problem) -> Workload:
     """`jnp.fft.fftn` left to the partitioner, which gathers the whole grid on every device. A cautionary baseline."""
     run = jax.jit(jnp.fft.fftn, out_shardings=problem.sharding)
-    return _checked(problem, run, (0, 1, 2), problem.sharding.spec, inverse=False)
+    return checked_transform(problem, run, (0, 1, 2), problem.sharding.spec, inverse=False)
 
 
 def _transform(problem: Problem, local: Callable[[jax.Array], jax.Array], inverse: bool) -> Workload:
     order, spec = spectrum_layout(problem.pdims)
     given, result = (spec, problem.sharding.spec) if inverse else (problem.sharding.spec, spec)
-    return _checked(
+    return checked_transform(
         problem, jax.shard_map(local, mesh=problem.mesh, in_specs=given, out_specs=result), order, spec, inverse
     )
 
 
-def _checked(problem: Problem, run: Callable[..., jax.Array], order: Shape, spec: P, inverse: bool) -> Workload:
+def checked_transform(
+    problem: Problem, run: Callable[..., jax.Array], order: Shape, spec: P, inverse: bool
+) -> Workload:
     """The workload of a transform whose spectrum has its axes in `order`, split by `spec`."""
     # The transform of an outer product is the outer product of 1-D transforms, so every element of
     # a dense result is known without a reference FFT of the whole grid.

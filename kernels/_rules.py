@@ -49,8 +49,3 @@ def require_split(shape: Shape, pdims: Shape, parts: Sequence[int], names: Seque
 def require_count(name: str, value: object) -> None:
     if type(value) is not int or value < 1:
         raise ValueError(f"kernel.{name} must be a whole number of 1 or more, not {value!r}.")
-
-
-def splits_evenly(shape: Shape, pdims: Shape, precision: str) -> None:
-    """The rule of a kernel that asks for nothing else."""
-    require_split(shape, pdims, pdims)

@@ -43,21 +43,22 @@ def stencil(problem: Problem, steps: int = 1) -> Workload:
 
 
 def _step(u: jax.Array) -> jax.Array:
-    neighbours = _neighbours(u, 0, "x") + _neighbours(u, 1, "y") + _neighbours(u, 2, None)
-    return (1 - 6 * _RATE) * u + _RATE * neighbours
+    """The block alone in one pass, and then its faces. Joining the halos on first takes three times as long."""
+    result = (1 - 6 * _RATE) * u + _RATE * sum(_shifted(u, axis, by) for axis in range(3) for by in (1, -1))
+    for axis, mesh_axis in enumerate(("x", "y", None)):
+        last = u.shape[axis] - 1
+        for source, target, by in ((last, 0, 1), (0, last, -1)):
+            halo = jax.lax.slice_in_dim(u, source, source + 1, axis=axis)
+            if mesh_axis and (count := jax.lax.axis_size(mesh_axis)) > 1:
+                halo = jax.lax.ppermute(halo, mesh_axis, [(n, (n + by) % count) for n in range(count)])
+            face = jax.lax.slice_in_dim(result, target, target + 1, axis=axis) + _RATE * halo
+            result = jax.lax.dynamic_update_slice_in_dim(result, face, target, axis)
+    return result
 
 
-def _neighbours(u: jax.Array, axis: int, mesh_axis: str | None) -> jax.Array:
-    """The sum of each point's two neighbours along one axis."""
-
-    def part(start: int | None, stop: int | None) -> jax.Array:
-        return u[(slice(None),) * axis + (slice(start, stop),)]
-
-    below, above = part(-1, None), part(None, 1)
-    if mesh_axis and (count := jax.lax.axis_size(mesh_axis)) > 1:
-        below = jax.lax.ppermute(below, mesh_axis, [(n, (n + 1) % count) for n in range(count)])
-        above = jax.lax.ppermute(above, mesh_axis, [(n, (n - 1) % count) for n in range(count)])
-    return jnp.concatenate([below, part(None, -1)], axis) + jnp.concatenate([part(1, None), above], axis)
+def _shifted(u: jax.Array, axis: int, by: int) -> jax.Array:
+    """With zeros coming in."""
+    return jax.lax.pad(u, jnp.zeros((), u.dtype), [(by, -by, 0) if at == axis else (0, 0, 0) for at in range(3)])
 
 
 def _waves(shape: Shape) -> tuple[list[np.ndarray], np.ndarray]:

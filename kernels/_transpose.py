@@ -5,7 +5,7 @@ import math
 import jax
 
 from kernels._fields import noise
-from kernels._pencils import regroup
+from kernels._pencils import exchange
 from kernels._problem import Problem, Workload
 from kernels._rules import Shape, require_split, requires
 
@@ -23,8 +23,9 @@ def transpose(problem: Problem) -> Workload:
     shape, dtype, sharding = problem.shape, problem.dtype, problem.sharding
 
     def local(block: jax.Array) -> jax.Array:
-        block = regroup(block, "y", split=2, gather=1, order=(0, 1, 2))
-        return regroup(block, "x", split=1, gather=0, order=_AXES)
+        # In two steps, each of which keeps to the cache: whole rows before the exchange, and planes after it.
+        yxz = exchange(block.transpose(1, 0, 2), "y", split=2, gather=0)
+        return exchange(yxz, "x", split=0, gather=1).transpose(0, 2, 1)
 
     expected = noise(0, tuple(shape[axis] for axis in _AXES), dtype, sharding, _AXES)
     return Workload(

@@ -1,14 +1,17 @@
 """Running the product as a user does."""
 
 import json
+import pkgutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import psutil
+import yaml
 
 from analysis._directory import read_rows
+from runner._config import CONF
 
 QUICK = ("grid=8", "timing.samples=3", "timing.warmup=1")
 
@@ -53,3 +56,8 @@ def assert_refused(done, *words):
 
 def by_fault(out="out"):
     return {json.loads(row["options"])["fault"]: row for row in rows(out)}
+
+
+def built_in(name):
+    """The function that `kernel=NAME` runs."""
+    return pkgutil.resolve_name(yaml.safe_load((CONF / "kernel" / f"{name}.yaml").read_text())["_target_"])

@@ -92,10 +92,29 @@ def _free_ports(count):
         return first
 
 
+def _program(name):
+    """Its path. Without it the test is skipped, but never in CI."""
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    return path or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; see .ci/run")
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = _program("chromium")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += f" disable-sync user-data-dir={tmp_path_factory.mktemp('browser')}" + " no-sandbox" * (os.geteuid() == 0)
+    for flag in flags.split():
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService(_program("chromedriver"))) as driver:
+        yield driver
+
+
 @pytest.fixture(scope="session")
 def _cluster():
-    if not shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Slurm is not installed; see tests/slurm-sandbox")
+    _program("slurmctld")
     sandbox = Path(__file__).with_name("slurm-sandbox")
     # Not under tmp_path, whose name is too long for a socket.
     with tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp") as folder:

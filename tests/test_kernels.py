@@ -1,16 +1,14 @@
 import functools
-import pkgutil
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import yaml
+from commands import built_in
 from jax.sharding import PartitionSpec as P
 
 from kernels import Problem, Unsupported, Workload, _fields
 from kernels._fft import spectrum_layout
-from runner._config import CONF
 
 PDIMS = [(1, 1), (1, 4), (4, 1), (2, 4)]
 BRICK = (16, 24, 8)
@@ -29,17 +27,19 @@ REFERENCES = {
     "stencil": lambda pdims, u: diffuse(u, 3),
     "matmul": lambda pdims, a, b: a @ b,
     "triad": lambda pdims, b, c: b + 3 * c,
+    "saxpy": lambda pdims, x, y: 2 * x + y,
+    "fma": lambda pdims, u: (u / 512 + 0.25) * u * u + 0.25 * u + 0.25,
+    "fftn_auto": lambda pdims, u: np.fft.fftn(u),
 }
-OPTIONS = {"stencil": {"steps": 3}}
+OPTIONS = {"stencil": {"steps": 3}, "fma": {"flops_per_element": 6}}
 
 
 def build(name, shape=BRICK, precision="float32", pdims=(2, 4), **options):
-    target = yaml.safe_load((CONF / "kernel" / f"{name}.yaml").read_text())["_target_"]
-    return pkgutil.resolve_name(target)(Problem(shape, precision, pdims), **OPTIONS.get(name, {}) | options)
+    return built_in(name)(Problem(shape, precision, pdims), **OPTIONS.get(name, {}) | options)
 
 
 def result(workload):
-    return jax.jit(workload.run)(*workload.args)
+    return jax.jit(lambda *args: workload.run(*args))(*workload.args)
 
 
 @pytest.mark.parametrize(("shape", "pdims"), [*((BRICK, pdims) for pdims in PDIMS), ((8, 8, 8), (2, 4))])
@@ -107,6 +107,9 @@ def test_fft_has_no_needless_transpose(name, pdims, exchanges):
 def test_counts_follow_the_conventions():
     counts = {name: (w.flops, w.bytes) for name in REFERENCES if (w := build(name, (8, 8, 8)))}
     assert counts == {
+        "fftn_auto": (5 * 512 * 9, 8192),
+        "fma": (6 * 512, 4096),
+        "saxpy": (2 * 512, 6144),
         "fft3d": (5 * 512 * 9, 2 * 512 * 8),
         "ifft3d": (5 * 512 * 9, 2 * 512 * 8),
         "transpose": (0, 2 * 512 * 4),
@@ -154,3 +157,39 @@ def test_workload_refuses_a_bare_array_as_args():
         make(args=jnp.ones(3))
     with pytest.raises(ValueError, match="flops"):
         make(flops=-1)
+
+
+@pytest.mark.parametrize("pdims", PDIMS)
+def test_jaxdecomp_agrees_with_numpy(pdims):
+    workload = build("jaxdecomp", pdims=pdims)
+    output = result(workload)
+    np.testing.assert_allclose(output, np.fft.fftn(workload.args[0]).transpose(1, 2, 0), atol=1e-3)
+    assert workload.check(output) and not workload.check(-output)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("flops", [2, 16, 18, 1024])
+def test_compiler_folds_none_of_fmas_flops(flops, precision):
+    workload = build("fma", precision=precision, pdims=(1, 1), flops_per_element=flops)
+    compiled = jax.jit(workload.run).lower(*workload.args).compile()
+    assert compiled.as_text().count(" multiply(") == compiled.as_text().count(" add(") == flops // 2
+    assert workload.check(compiled(*workload.args))
+
+
+EXCHANGES = {
+    "all_reduce": lambda u: np.broadcast_to(u.sum(axis=0), u.shape),
+    "all_gather": lambda u: np.broadcast_to(u, (len(u), *u.shape)),
+    "reduce_scatter": lambda u: u.sum(axis=0),
+    "all_to_all": lambda u: u.swapaxes(0, 1),
+    "ppermute": lambda u: np.roll(u, 1, axis=0),
+}
+
+
+@pytest.mark.parametrize("pdims", [(4, 1), (2, 4)])
+@pytest.mark.parametrize("name", EXCHANGES)
+def test_collective_agrees_with_numpy_and_its_check_notices_a_lost_sender(name, pdims):
+    workload = build(name, pdims=pdims)
+    [u], output = workload.args, result(workload)
+    np.testing.assert_allclose(output, EXCHANGES[name](np.asarray(u)), rtol=1e-6)
+    assert workload.check(output)
+    assert not workload.check(jax.jit(workload.run)(u.at[1].set(u[0])))

@@ -55,14 +55,25 @@ def test_row_follows_from_its_samples_and_records_what_ran(study):
     assert (row["argument_size"], row["model_flops"]) == (16**3 * 16 / 2, 5 * 16**3 * 12)
     report = (folder / "report.md").read_text()
     assert report.count("| Run ") == len(samples)
-    assert all(part in report for part in ("32 KiB", "shard_map", "stablehlo.fft", "HloModule"))
+    assert all(
+        part in report
+        for part in (
+            "32 KiB",
+            "one device holds 0:8",
+            "| all-to-all | 1 | 2 |",
+            "shard_map",
+            "stablehlo.fft",
+            "HloModule",
+        )
+    )
 
 
 def test_sweep_ends_with_a_table_and_figures(study):
     out, done = study
     assert "baseline: 1 device" in done.stdout
     assert "x must be a multiple of 3" in done.stderr
-    assert sorted(path.name for path in (out / "plots").iterdir()) == ["strong.pdf", "strong.png"]
+    assert {"strong.pdf", "strong.png", "memory.png"} <= {path.name for path in (out / "plots").iterdir()}
+    assert "Findings" in (out / "report.html").read_text()
 
 
 def test_moved_sweep_loads_without_its_results_file(study, tmp_path):

@@ -120,3 +120,50 @@ def listening(problem):
         if connection.status == psutil.CONN_LISTEN:
             print("listening", connection.laddr.ip, connection.laddr.port)
     return Workload(jnp.negative, args=(u,))
+
+
+def uneven(problem, late=0.0, products=0):
+    """Before a sum over all devices, the second is `late` seconds late, and all multiply matrices `products` times."""
+
+    def sleep(index):
+        time.sleep(late * (index == 1))
+        return np.float32(0)
+
+    def local(block):
+        u = block[0] + jax.pure_callback(sleep, jax.ShapeDtypeStruct((), np.float32), jax.lax.axis_index("x"))
+        for _ in range(products):
+            u = jnp.tanh(u @ u)
+        return jax.lax.psum(u.sum(), "x")
+
+    run = jax.shard_map(local, mesh=problem.mesh, in_specs=jax.P("x"), out_specs=jax.P(), check_vma=False)
+    return Workload(run, args=(problem.random(),), check=lambda output: True)
+
+
+def untraceable(problem, how):
+    """Breaks the traced pass or the audit, on the last rank."""
+    from runner._inspect import hlo
+
+    if jax.process_index() == jax.process_count() - 1:
+        if how == "busy":
+            jax.profiler.start_trace("elsewhere")
+        if how == "crash":
+            jax.profiler.stop_trace = os.abort
+    if how == "unreadable":
+        hlo._INSTRUCTION = hlo._COMPUTATION
+    return Workload(jnp.negative, args=(problem.random(),))
+
+
+def compiled_twice(problem):
+    """Prints the profile that each compilation is given, with a made-up one in place of the CPU's empty one."""
+    from runner import _profiling
+
+    _profiling.get_profiled_instructions_proto = lambda folder: bytes(range(256)) * 20 + b"%d" % jax.process_index()
+    compile_it = jax.stages.Lowered.compile
+
+    def spy(lowered, options=None):
+        if "fdo_profile" in (options or {}):
+            print("profile", len(options["fdo_profile"]), options["fdo_profile"][-1:])
+        return compile_it(lowered, options)
+
+    jax.stages.Lowered.compile = spy
+    return Workload(jnp.negative, args=(problem.random(),))

@@ -1,2 +1,2 @@
-# y = 3 x + y, in place.
-_target_: kernels._saxpy.saxpy
+# y = 2 x + y, in place.
+_target_: kernels._streams.saxpy

@@ -1,2 +1,2 @@
-# a = b + 3 c, with no communication.
-_target_: kernels._triad.triad
+# a = b + 3 c, in place, with no communication.
+_target_: kernels._streams.triad
