@@ -206,7 +206,9 @@ def _describe(error: BaseException, stage: str) -> tuple[str, str]:
     if isinstance(error, getattr(sys.modules.get("kernels"), "Unsupported", ())):
         return "skipped", str(error)
     out_of_memory = isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))
-    return "oom" if out_of_memory else "error", f"raised {type(error).__name__} while {stage}: {error}"
+    # An error from a host callback holds a whole traceback, and its cause comes last.
+    message = re.sub(r"Traceback \(most recent call last\):.*\n(?=.)", "", str(error).strip(), flags=re.DOTALL)
+    return "oom" if out_of_memory else "error", f"raised {type(error).__name__} while {stage}: {message}"
 
 
 if __name__ == "__main__":

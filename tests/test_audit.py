@@ -74,7 +74,7 @@ ENTRY %main.1_spmd (a: c64[4,8], b: f32[8,4]) -> c64[4,8] {
   %go = ((c64[4,8]{1,0}), c64[4,8]{1,0}) all-to-all-start(c64[4,8]{1,0} %a), replica_groups={{0,1},{2,3},{4,5},{6,7}}
   %s = ((f32[8,4]{1,0}), f32[2,4]{1,0}) async-start(%b), calls=%wrapped
   %d = f32[2,4]{1,0} async-done(%s), calls=%wrapped
-  %g = (f32[2,4]{1,0}, f32[16,4]{1,0}) all-gather-start(%d), replica_groups={}, metadata={op_name="jit(f)/all_gather[x]"}
+  %g = (f32[2,4]{1,0}, f32[16,4]{1,0}) all-gather-start(%d), replica_groups={}, metadata={op_name="jit(f)/all_gather"}
   %h = f32[16,4]{1,0} all-gather-done(%g)
   %m = f32[16,16]{1,0} custom-call(%h, %h), custom_call_target="__cublas$gemm"
   ROOT %end = c64[4,8]{1,0} all-to-all-done(((c64[4,8]{1,0}), c64[4,8]{1,0}) %go)

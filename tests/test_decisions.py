@@ -62,8 +62,8 @@ def repeats(random, times, count=5, noise=0.01, **columns):
 
 def test_verdicts_need_significance_and_a_minimum_effect():
     random = np.random.default_rng(0)
-    before = load(repeats(random, [10] * 4, 10, 0.005) + [row(10, grid=99)])
-    after = load(repeats(random, [15, 5, 10, 10.3], 10, 0.005) + [row(20, grid=99)], "after.csv")
+    before = load([*repeats(random, [10] * 4, 10, 0.005), row(10, grid=99)])
+    after = load([*repeats(random, [15, 5, 10, 10.3], 10, 0.005), row(20, grid=99)], "after.csv")
     found = analysis.compare(before, after)
     assert list(found["verdict"]) == ["slower", "faster", "same", "same", "unclear"]
     assert list(found["ratio"]) == pytest.approx([1.5, 0.5, 1, 1.03, 2], rel=0.01)

@@ -20,14 +20,14 @@ def test_lateness_is_put_down_to_waiting_and_arithmetic_to_compute(workdir):
     run(*args, "+kernel.products=30")
     late, busy = by_options()[0.3,], by_options()[30,]
     assert late["comm_time"] >= late["wait_time"] > 200 > 2 * late["compute_time"]
-    assert (
-        busy["compute_time"] > busy["wait_time"] + busy["other_time"] or busy["compute_time"] > 5 * late["compute_time"]
-    )
+    assert busy["compute_time"] > 5 * late["compute_time"]
     assert (late["comm_kind"], late["samples"]) == ("all-reduce", 3)
     folder = Path("out/jobs", busy["job"])
     assert "Costliest operations" in (folder / "report.md").read_text()
     [perfetto] = folder.glob("trace/rank1/plugins/profile/*/*.trace.json.gz")
-    assert trace.CALL in {event.get("name") for event in json.load(gzip.open(perfetto))["traceEvents"]}
+    assert trace.CALL in {
+        event.get("name") for event in json.loads(gzip.decompress(perfetto.read_bytes()))["traceEvents"]
+    }
 
 
 def test_failed_trace_or_audit_costs_a_flag_and_never_the_timing(workdir):

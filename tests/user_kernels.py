@@ -126,7 +126,7 @@ def uneven(problem, late=0.0, products=0):
     """Before a sum over all devices, the second is `late` seconds late, and all multiply matrices `products` times."""
 
     def sleep(index):
-        time.sleep(late * (index == 1))
+        time.sleep(late * (int(index) == 1))
         return np.float32(0)
 
     def local(block):

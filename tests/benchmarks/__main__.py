@@ -15,7 +15,7 @@ def main():
     if unknown := set(names) - set(known):
         sys.exit(f"unknown benchmark {unknown.pop()}: choose from {', '.join(known)}.")
     sys.path.append(str(HERE.parent))
-    os.environ |= {"JAX_PLATFORMS": "cpu", "MPLBACKEND": "agg", "PYTHONPATH": str(HERE)}
+    os.environ |= {"JAX_PLATFORMS": "cpu", "MPLBACKEND": "agg", "PYTHONPATH": f"{HERE}{os.pathsep}{HERE.parent}"}
     print("| Measure | Result | Target | |\n| --- | --- | --- | --- |")
     missed = False
     for name in names:

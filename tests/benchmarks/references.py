@@ -22,3 +22,12 @@ def known_duration(problem):
         return u
 
     return Workload(lambda u: jax.pure_callback(spin, u, u), args=(problem.random(),))
+
+
+def planted(problem, rounds=4):
+    """The same work for each round, so 6 rounds take 50% longer than 4."""
+
+    def run(u):
+        return jax.lax.fori_loop(0, rounds, lambda _, u: jnp.sin(u), u)
+
+    return Workload(run, args=(problem.random(),))

@@ -1,0 +1,46 @@
+"""Predicts each file's largest device count from its smaller ones. PREDICT_FILES is a glob of real results."""
+
+import glob
+import os
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+from measuring import Result
+from scipy.optimize import nnls
+
+import analysis
+
+CURVE = ["function", "precision", "backend", "x", "y", "z"]
+
+
+def trials(runs):
+    top = runs["devices"].max()
+    predicted = analysis.predict(runs[runs["devices"] < top], top).set_index(CURVE)
+    for key, curve in analysis.scaling_table(runs).groupby(CURVE):
+        known, last = curve[curve["devices"] < top], curve.iloc[-1]
+        if len(known) and last["devices"] == top and key in predicted.index:
+            ours = predicted.loc[key]
+            ideal = known["time"].iloc[-1] * known["devices"].iloc[-1] / top
+            amdahl = nnls(np.column_stack([np.ones(len(known)), 1 / known["devices"]]), known["time"])[0] @ [1, 1 / top]
+            errors = [100 * abs(time / last["time"] - 1) for time in (ours["time"], ideal, amdahl)]
+            yield *errors, ours["time_high"] / ours["time"], ours["time_low"] <= last["time"] <= ours["time_high"]
+
+
+def results():
+    warnings.simplefilter("ignore")
+    paths = sorted(glob.glob(os.environ.get("PREDICT_FILES", "")))  # noqa: PTH207
+    if not paths:
+        print("The predictions were not tested: PREDICT_FILES names no file.", file=sys.stderr)
+        return
+    covered = []
+    for path in map(Path, paths):
+        found = np.array(list(trials(analysis.load(path))))
+        ours, ideal, amdahl, width, _ = np.median(found, axis=0)
+        covered += list(found[:, -1])
+        detail = f"ideal {ideal:.0f}, Amdahl {amdahl:.0f}; {found[:, -1].sum():.0f} of {len(found)} within a factor of {width:.1f}"
+        yield Result(
+            f"Median error on {'/'.join(path.parts[-3:])}, in %", ours, high=round(min(ideal, amdahl), 1), detail=detail
+        )
+    yield Result("True values inside the 90% interval, in %", 100 * np.mean(covered), 80, detail=f"of {len(covered)}")
