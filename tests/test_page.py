@@ -55,7 +55,7 @@ def test_findings_come_first_and_every_figure_shows_offline(page):
 
 
 def test_users_text_stays_text(page):
-    assert page.title.startswith(HOSTILE)
+    assert page.title.endswith(HOSTILE)
     assert texts(page, "#problems-1 + div td.long") == [HOSTILE]
 
 

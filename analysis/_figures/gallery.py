@@ -1,5 +1,6 @@
 """Every figure that a study has the data for."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -66,7 +67,7 @@ def _scaling_kinds(study: Study) -> Kinds:
         yield view, _by_colours(table), draw
     if study.every_pdims is not None:
         yield "pdims", _by_colours(with_a_choice(study.every_pdims)), draw_pdims
-    parts = [part for table in study.scaling.values() for part in _by_panels(traced(table), "curve", 9)]
+    parts = [part for table in study.scaling.values() for part in _by_panels(traced(table), "curve", _PANELS_A_PAGE)]
     yield "breakdown", parts, draw_breakdown
     if study.memory is not None and _has_lines(study.memory):
         look = Look(
@@ -76,14 +77,14 @@ def _scaling_kinds(study: Study) -> Kinds:
             pdims=False,
             ideal=study.memory.attrs["view"] == "strong",
         )
-        yield "memory", _by_colours(study.memory), lambda table: draw(table, look)
+        yield "memory", _by_colours(study.memory), functools.partial(draw, look=look)
 
 
 def _hardware_kinds(study: Study) -> Kinds:
     if study.roofline is not None:
         drawable = study.roofline.assign(panel=panel_names(study.roofline))
         drawable = drawable[drawable.groupby("panel")["intensity"].transform("max") > 0]
-        yield "roofline", _by_panels(drawable, "panel", _PANELS_A_PAGE), draw_roofline
+        yield "roofline", _by_panels(drawable, "panel", _panels_a_page(drawable)), draw_roofline
     if study.collectives is not None:
         placed = study.collectives.assign(panel=study.collectives["backend"] + study.collectives["devices"].astype(str))
         yield "collectives", _by_panels(placed, "panel", 4), draw_collectives
@@ -93,11 +94,16 @@ def _by_panels(table: pd.DataFrame, column: str, most: int) -> list[pd.DataFrame
     return [part for _, part in table.groupby(pd.factorize(table[column])[0] // most)]
 
 
+def _panels_a_page(table: pd.DataFrame) -> int:
+    """Of a study too large to be drawn whole, a smaller sample is enough."""
+    return _PANELS_A_PAGE if len(table) <= 2 * _MOST_POINTS else _PANELS_A_PAGE // 2
+
+
 def _by_colours(table: pd.DataFrame) -> list[pd.DataFrame]:
     """As many series as there are colours, and six sizes, to a figure."""
     parts = []
     for series in _by_panels(table, "label", len(COLOURS)):
         panels = series.sort_values("extent", kind="stable")["panel"].unique()
-        step = len(panels) if series["curve"].nunique() <= len(COLOURS) else _PANELS_A_PAGE
+        step = len(panels) if series["curve"].nunique() <= len(COLOURS) else _panels_a_page(table)
         parts += [series[series["panel"].isin(panels[start : start + step])] for start in range(0, len(panels), step)]
     return parts

@@ -10,7 +10,7 @@ from analysis._figures.annotate import Note, annotate
 from analysis._figures.panels import draw_points, point_guides
 from analysis._figures.style import Pen
 from analysis._rows import InputError
-from analysis._tables.roofline import Peaks, panel_names, point_names, roofline
+from analysis._tables.roofline import Peaks, panel_names, roofline
 from analysis._text import number
 
 _ROOF = "0.25"
@@ -31,7 +31,7 @@ def plot_roofline(
 
 
 def draw_roofline(table: pd.DataFrame, ax: Axes | None = None) -> Figure:
-    table = table.assign(panel=panel_names(table), name=point_names(table))
+    table = table.assign(panel=panel_names(table))
     parts = [part for _, part in table.groupby("panel", sort=False) if (part["intensity"] > 0).any()]
     if not parts:
         raise InputError("no point has both flops and bytes, so none has a place in the figure.")

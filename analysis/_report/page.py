@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,12 @@ from analysis._report.prose import findings, methods
 from analysis._rows import WARNINGS
 from analysis._tables.formats import cell_texts
 from analysis._tables.names import common_name
-from analysis._tables.roofline import panel_names, point_names
+from analysis._tables.roofline import panel_names
 from analysis._tables.study import Study
 from analysis._text import counted
+from analysis._warn import some
 
-_MOST_ROWS, _MOST_FINDINGS = 2000, 300
+_MOST_ROWS, _MOST_FINDINGS = 2000, 60
 _TITLES = {
     "strong": "Strong scaling",
     "weak": "Weak scaling",
@@ -63,15 +65,16 @@ def page(study: Study, pictures: list[Picture], remark: str) -> str:
     ]
     runs = study.runs
     finished = runs[runs["status"] == "ok"]
-    found = findings(study)
+    found = list(itertools.islice(findings(study), _MOST_FINDINGS + 1))
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
-        title=(common_name(finished) if len(finished) else "") or "Scaling study",
+        title=f"Scaling study of {some(sorted(set(runs['function'])), 4)}",
+        shared=common_name(finished) if len(finished) else "",
         summary=f"{counted(len(runs), 'job')}, {len(finished):,} with a result. Times are {study.metric} in ms.",
         findings=found[:_MOST_FINDINGS],
-        more_findings=max(0, len(found) - _MOST_FINDINGS),
+        more_findings=len(found) > _MOST_FINDINGS,
         remark=remark,
         sections=[section for section in sections if section["pictures"] or section["table"]],
         problems={title: _table(frame) for title, frame in _problems(runs).items() if len(frame)},
@@ -96,7 +99,7 @@ def _frames(study: Study) -> dict[str, pd.DataFrame]:
     if (roofline := study.roofline) is not None:
         columns = "hardware, kernel, GFLOP/s=gflops, GB/s=gbps, FLOP/byte=intensity, of roof=roof_fraction, bound, "
         columns += "counts, bandwidth roof=bandwidth_roof, compute roof=flops_roof, flags=warnings, note"
-        frames["roofline"] = _chosen(roofline, columns, hardware=panel_names(roofline), kernel=point_names(roofline))
+        frames["roofline"] = _chosen(roofline, columns, hardware=panel_names(roofline), kernel=roofline["name"])
     if study.collectives is not None:
         columns = "series=label, bytes=message_bytes, time, algorithm GB/s=algbw_gbps, bus GB/s=busbw_gbps, "
         columns += "latency µs=latency_us, fitted GB/s=fitted_gbps, fit error=fit_error, flags=warnings"

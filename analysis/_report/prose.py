@@ -1,20 +1,22 @@
 """The page's sentences: what was found, and how it was measured."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from analysis._rows import FAILURES, WARNINGS
 from analysis._tables.findings import curve_name, explain
-from analysis._tables.roofline import panel_names, point_names
+from analysis._tables.roofline import panel_names
 from analysis._tables.study import Study
 from analysis._text import counted, duration, number
 from analysis._warn import some
 
 
-def findings(study: Study) -> list[tuple[str, str]]:
+def findings(study: Study) -> Iterator[tuple[str, str]]:
     """A subject and a statement each. What casts doubt on the rest comes first."""
-    return [*_doubts(study.runs), *_roofs(study), *_curves(study), *_collectives(study.collectives)]
+    results = (_roofs(study), _curves(study))[:: 1 if study.is_about_roofs else -1]
+    return itertools.chain(_doubts(study.runs), *results, _collectives(study.collectives))
 
 
 def _doubts(runs: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -33,7 +35,8 @@ def _capital(text: str) -> str:
 
 def _curves(study: Study) -> Iterator[tuple[str, str]]:
     for view, table in study.scaling.items():
-        for _, curve in table.groupby("curve"):
+        # The longest curves of the largest grids say most.
+        for _, curve in sorted(table.groupby("curve"), key=lambda each: (-len(each[1]), -each[1]["extent"].iloc[0])):
             best = curve.loc[curve["time"].idxmin()]
             fastest = f"{duration(best['time'])} on {counted(best['devices'], 'device')} ({best['pdims']})"
             if len(curve) == 1:
@@ -48,7 +51,7 @@ def _curves(study: Study) -> Iterator[tuple[str, str]]:
 def _roofs(study: Study) -> Iterator[tuple[str, str]]:
     if study.roofline is None:
         return
-    table = study.roofline.assign(name=point_names(study.roofline))
+    table = study.roofline
     for panel, rows in table.dropna(subset="roof_fraction").groupby(panel_names(table), sort=False):
         groups = [
             f"{_capital(str(bound))}-bound, with the share of the roof reached: "

@@ -1,6 +1,11 @@
 """Writes a study's figures and its page."""
 
+import itertools
+import multiprocessing
+import os
 import re
+import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -15,6 +20,8 @@ from analysis._warn import warn
 
 PLOTS = "plots"
 PAGE = "report.html"
+# Points in all figures together.
+_WORTH_PROCESSES = 200
 _OUR_FIGURES = re.compile(rf"({'|'.join(gallery.KINDS)})(-\d+)?\.(png|pdf)")
 
 
@@ -24,16 +31,8 @@ def write_report(study: Study, folder: Path) -> list[Path]:
     remark = f"{counted(left_out, 'more figure')} not drawn: select series with `python -m analysis plot`."
     if left_out:
         warn(remark)
-    written, pictures = [], []
-    for each in chosen:
-        figure = each.drawer(each.table)
-        # It is laid out already, and doing that again for each file would double the time.
-        figure.set_layout_engine("none")
-        written += [folder / PLOTS / f"{each.name}.{suffix}" for suffix in ("png", "pdf")]
-        for path in written[-2:]:
-            save(figure, path)
-        pictures.append(Picture.of(each.kind, figure.get_suptitle(), written[-2], figure.get_figwidth()))
-        plt.close(figure)
+    pictures = _drawn(chosen, folder / PLOTS)
+    written = [path for each in chosen for path in _paths(each, folder / PLOTS)]
     try:
         # A figure from before would pass for one of these rows.
         for path in (folder / PLOTS).glob("*"):
@@ -44,3 +43,26 @@ def write_report(study: Study, folder: Path) -> list[Path]:
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
     return [*written, folder / PAGE]
+
+
+def _paths(each: gallery.Page, folder: Path) -> list[Path]:
+    return [folder / f"{each.name}.{suffix}" for suffix in ("png", "pdf")]
+
+
+def _drawn(chosen: list[gallery.Page], folder: Path) -> list[Picture]:
+    if sys.platform != "linux" or sum(len(each.table) for each in chosen) < _WORTH_PROCESSES:
+        return [_draw(each, folder) for each in chosen]
+    # Forks, because a new process would take longer to import matplotlib than to draw. Few, for a login node's sake.
+    with ProcessPoolExecutor(min(4, len(os.sched_getaffinity(0))), multiprocessing.get_context("fork")) as pool:
+        return list(pool.map(_draw, chosen, itertools.repeat(folder)))
+
+
+def _draw(each: gallery.Page, folder: Path) -> Picture:
+    figure = each.drawer(each.table)
+    # It is laid out already, and doing that again for each file would double the time.
+    figure.set_layout_engine("none")
+    paths = _paths(each, folder)
+    for path in paths:
+        save(figure, path)
+    plt.close(figure)
+    return Picture.of(each.kind, figure.get_suptitle(), paths[0], figure.get_figwidth())

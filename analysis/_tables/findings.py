@@ -47,8 +47,8 @@ def explain(curve: pd.DataFrame) -> str:
 
 def _efficiency(curve: pd.DataFrame) -> str:
     base, last = curve.iloc[0], curve.iloc[-1]
-    against = "" if base["devices"] == 1 else f" of that at {base['devices']}"
-    at = f"{last['efficiency']:.0%}{against} at {counted(int(last['devices']), 'device')}"
+    against = "" if base["devices"] == 1 else f", against {base['devices']}"
+    at = f"{last['efficiency']:.0%} at {counted(int(last['devices']), 'device')}{against}"
     if curve["efficiency"].min() >= _GOOD and last["efficiency"] <= 1.1:
         return f"Efficiency holds, and is {at}."
     if last["efficiency_low"] < 1 < last["efficiency_high"]:

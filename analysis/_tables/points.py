@@ -38,7 +38,7 @@ def time_metric(runs: pd.DataFrame, metric: str | None) -> str:
 
 def item_size(runs: pd.DataFrame) -> pd.Series:
     """The bytes of one element, by the dtype that was observed. A complex one has two parts of its precision."""
-    dtypes = runs["dtypes"].str.split().str[0].fillna(runs["precision"]).astype(str)
+    dtypes = runs["dtypes"].where(runs["dtypes"] != "", runs["precision"])
     return dtypes.str.extract(r"(?:float|int|complex)(\d+)")[0].astype(float) / 8
 
 

@@ -114,7 +114,7 @@ def roofline(
     above = np.fmax(memory, flops) > 1 + 1e-9
     table["note"] = [_cause(row) if over else "" for row, over in zip(table.to_dict("records"), above, strict=True)]
     _warn_of_missing_roofs(table)
-    return flagged(table, above, "above_roof")
+    return flagged(table.assign(name=_point_names(table)), above, "above_roof")
 
 
 def _roofs(points: pd.DataFrame, peaks: Peaks) -> Roofs:
@@ -211,14 +211,13 @@ def panel_names(table: pd.DataFrame) -> pd.Series:
     )
 
 
-def point_names(table: pd.DataFrame) -> pd.Series:
+def _point_names(table: pd.DataFrame) -> pd.Series:
     """The kernel, and whatever else tells a point from the others under its roofs."""
-    names = table["function"].copy()
-    details = [name for name in table if name.startswith("kernel.")]
-    for _, rows in table.groupby([panel_names(table), "function"]):
-        told = series_names(rows, [*details, *table.attrs["keys"]]).str.replace("flops_per_element=", "")
-        for column in ("shape", "pdims"):
-            if (rows.groupby(told)[column].nunique() > 1).any():
-                told = told + " " + rows[column]
-        names[rows.index] = (rows["function"] + " " + told.str.strip()).str.strip()
-    return names
+    shared = ("function", "precision", "device_kind", "cpu_model")
+    keys = [key for key in table.attrs["keys"] if key not in shared]
+    told = pd.concat(series_names(rows, keys) for _, rows in table.groupby("function"))
+    names = table["function"] + " " + told.str.replace("flops_per_element=", "")
+    for column in ("shape", "pdims"):
+        varies = table[column].groupby([panel_names(table), names]).transform("nunique") > 1
+        names = names.mask(varies, names.str.strip() + " " + table[column])
+    return names.str.strip()

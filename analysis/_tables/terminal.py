@@ -9,7 +9,7 @@ from analysis._tables.compare import Comparison
 from analysis._tables.findings import explain
 from analysis._tables.formats import render
 from analysis._tables.names import common_name
-from analysis._tables.roofline import panel_names, point_names
+from analysis._tables.roofline import panel_names
 from analysis._tables.study import Study
 from analysis._text import counted, duration, number, one_line, size
 
@@ -56,7 +56,7 @@ def scaling_text(table: pd.DataFrame) -> str:
 
 def roofline_text(table: pd.DataFrame) -> str:
     blocks = []
-    for panel, rows in table.assign(kernel=point_names(table)).groupby(panel_names(table), sort=False):
+    for panel, rows in table.assign(kernel=table["name"]).groupby(panel_names(table), sort=False):
         roofs = [
             f"{number(peak, 3)} {unit} ({origin})"
             for value, source, unit in (

@@ -39,7 +39,8 @@ def results():
         found = np.array(list(trials(analysis.load(path))))
         ours, ideal, amdahl, width, _ = np.median(found, axis=0)
         covered += list(found[:, -1])
-        detail = f"ideal {ideal:.0f}, Amdahl {amdahl:.0f}; {found[:, -1].sum():.0f} of {len(found)} within a factor of {width:.1f}"
+        inside = f"{found[:, -1].sum():.0f} of {len(found)} inside an interval of ×/÷ {width:.1f}"
+        detail = f"ideal scaling {ideal:.0f}, Amdahl {amdahl:.0f}; {inside}"
         yield Result(
             f"Median error on {'/'.join(path.parts[-3:])}, in %", ours, high=round(min(ideal, amdahl), 1), detail=detail
         )
