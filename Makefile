@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint benchmarks
+.PHONY: run test test-docs lint benchmarks
 
 run: $(VENV)/.installed
 	$(BIN)/python -m runner +sweep=strong $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest $(ARGS)
+
+test-docs: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -m manual $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,0 +1,91 @@
+"""The manual says what the code does. `make test-docs` runs the tests marked `manual`."""
+
+import dataclasses
+import math
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from synthetic import jhp_line, save
+
+from analysis._rows import COLUMNS, STATUSES, WARNINGS
+from runner._config import CONF, Config, SlurmConfig
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# The page's cluster, as far as the sandbox can stand in for it.
+SANDBOX = {
+    "nccl": "gloo",
+    "1,4,8,16": "1,2",
+    "cpus_per_task: 8": "cpus_per_task: 1",
+    "partition: gpu": "partition: sandbox",
+    "module load cuda": "'true'",
+}
+
+
+def listed(heading, column=0):
+    section = (ROOT / "docs/reference.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    lines = [line.split(" | ") for line in section.splitlines() if line.startswith("| ")][2:]
+    return {name for cells in lines for name in re.findall(r"`([\w.]+)`", " ".join(cells) if column is None else cells[column])}
+
+
+def test_reference_lists_exactly_what_there_is():
+    keys = {field.name for field in dataclasses.fields(Config)} - {"timing"}
+    assert listed("Keys") == keys | {"timing.samples", "timing.warmup"}
+    assert listed("Slurm keys") == {field.name for field in dataclasses.fields(SlurmConfig)}
+    assert listed("Columns", None) == {*COLUMNS, *STATUSES}
+    assert listed("Flags") == set(WARNINGS)
+    for heading, group in (("Kernels", "kernel"), ("Sweeps", "sweep")):
+        assert listed(heading) == {path.stem for path in (CONF / group).glob("*.yaml")}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower()
+
+
+@pytest.mark.manual
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+def test_commands_and_examples_run(page, workdir, request):
+    if page.name == "slurm.md":
+        request.getfixturevalue("slurm")
+    shutil.copy(ROOT / "docs/particle_mesh.py", workdir)
+    for count in (4, 8, 16, 32):
+        times = {size: size**3 / count * 1e-6 * (2 - 4 / count) + math.log2(count) for size in (512, 1024)}
+        save(f"old/v100/{count}/fft.csv", *(jhp_line(ms, count, size=size, nodes=count // 4) for size, ms in times.items()))
+
+    commands = []
+    for language, text in BLOCK.findall(page.read_text()):
+        if named := re.search(r"^# ([\w/]+\.(?:py|yaml))\b", text, re.MULTILINE):
+            for real, here in SANDBOX.items() if "cluster" in named[1] else ():
+                text = text.replace(real, here)
+            save(named[1], text)
+        elif language == "python":
+            commands.append(["-c", text])
+        else:
+            commands += [shlex.split(line, comments=True)[1:] for line in text.splitlines() if line.startswith("python ")]
+    assert commands
+    for command in commands:
+        done = subprocess.run([sys.executable, *command], capture_output=True, text=True)
+        # A comparison's status is its verdict.
+        assert done.returncode in ((0, 1, 3) if "compare" in command else (0,)), (command, done.stdout, done.stderr)
+        assert "Traceback" not in done.stderr
+
+
+@pytest.mark.manual
+def test_notebook_runs_and_shows_figures(workdir):
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "docs/tour.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook, timeout=600, kernel_name="python3").execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert sum("image/png" in output.get("data", ()) for output in outputs) == 2
