@@ -31,7 +31,11 @@ SANDBOX = {
 def listed(heading, column=0):
     section = (ROOT / "docs/reference.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
     lines = [line.split(" | ") for line in section.splitlines() if line.startswith("| ")][2:]
-    return {name for cells in lines for name in re.findall(r"`([\w.]+)`", " ".join(cells) if column is None else cells[column])}
+    return {
+        name
+        for cells in lines
+        for name in re.findall(r"`([\w.]+)`", " ".join(cells) if column is None else cells[column])
+    }
 
 
 def test_reference_lists_exactly_what_there_is():
@@ -60,7 +64,10 @@ def test_commands_and_examples_run(page, workdir, request):
     shutil.copy(ROOT / "docs/particle_mesh.py", workdir)
     for count in (4, 8, 16, 32):
         times = {size: size**3 / count * 1e-6 * (2 - 4 / count) + math.log2(count) for size in (512, 1024)}
-        save(f"old/v100/{count}/fft.csv", *(jhp_line(ms, count, size=size, nodes=count // 4) for size, ms in times.items()))
+        save(
+            f"old/v100/{count}/fft.csv",
+            *(jhp_line(ms, count, size=size, nodes=count // 4) for size, ms in times.items()),
+        )
 
     commands = []
     for language, text in BLOCK.findall(page.read_text()):
@@ -71,7 +78,9 @@ def test_commands_and_examples_run(page, workdir, request):
         elif language == "python":
             commands.append(["-c", text])
         else:
-            commands += [shlex.split(line, comments=True)[1:] for line in text.splitlines() if line.startswith("python ")]
+            commands += [
+                shlex.split(line, comments=True)[1:] for line in text.splitlines() if line.startswith("python ")
+            ]
     assert commands
     for command in commands:
         done = subprocess.run([sys.executable, *command], capture_output=True, text=True)

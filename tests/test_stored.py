@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from commands import assert_refused
 
 import analysis
 from analysis._rows import COLUMNS

@@ -9,5 +9,5 @@ hydra:
     params:
       pdims: slab,pencil
     blocks:
-      - {kernel: fft3d, grid: 256}
+      - {kernel: fft3d, grid: 192}
       - {kernel: matmul, grid: 1024}

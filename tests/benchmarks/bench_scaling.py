@@ -6,11 +6,10 @@ from measuring import Result, medians, python, sweep
 
 
 def results():
-    times = medians(sweep("strong", "+sweep=strong", "devices=1,2"), "function", "devices")
-    for kernel, size, least in (("matmul", "1024", 1.4), ("fft3d", "256³", 1.15)):
-        one, two = times[kernel]
+    for kernel, size, least in (("matmul", 1024, 1.4), ("fft3d", 256, 1.15)):
+        one, two = medians(sweep(kernel, f"kernel={kernel}", f"grid={size}", "devices=1,2"), "devices")
         yield Result(
-            f"`{kernel}` at {size}, speedup on 2 cores", one / two, least, 2.1, f"{one:.1f} ms to {two:.1f} ms"
+            f"`{kernel}` at {size}³, speedup on 2 cores", one / two, least, 2.1, f"{one:.1f} ms to {two:.1f} ms"
         )
 
     runs = sweep("baseline", "kernel=fft3d,custom", "kernel._target_=references.fftn", "grid=256")
