@@ -39,7 +39,7 @@ def step(problem: Problem, dt: float = 0.1, solver: str = "slabs") -> Workload:
 
     def solve_on_slabs(density):
         spectrum = jnp.fft.fft(jax.lax.all_to_all(jnp.fft.fft2(density), ALL, 1, 0, tiled=True), axis=0)
-        own_ky = jnp.reshape(ky, (devices, -1))[jax.lax.axis_index(ALL)]
+        own_ky = jnp.asarray(ky).reshape(devices, -1)[jax.lax.axis_index(ALL)]
         force = jax.lax.all_to_all(jnp.fft.ifft(forces(spectrum, own_ky), axis=1), ALL, 1, 2, tiled=True)
         return jnp.moveaxis(jnp.fft.ifft2(force).real, 0, -1)
 

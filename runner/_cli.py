@@ -101,7 +101,8 @@ def _prepared(line: str) -> str:
     if override.is_hydra_override() or override.is_sweep_override() or override.is_delete():
         return line
     # Hydra would apply a plain value to the default kernel, which may lack the option. It leaves sweeps alone.
-    return f"{key}=choice({value})"
+    # Its choice() takes no null, and the plan runs equal jobs once.
+    return f"{key}=null,null" if override.value() is None else f"{key}=choice({value})"
 
 
 def _explained(error: BaseException) -> str:

@@ -7,8 +7,9 @@ import sys
 import pytest
 from commands import assert_refused, custom, run
 
+from analysis._dims import weak_shape
 from runner import _machine
-from runner._grids import named_pdims, weak_shape
+from runner._grids import named_pdims
 
 
 @pytest.fixture
@@ -179,3 +180,9 @@ def test_help_lists_what_there_is(plan):
 def test_imports_stay_light():
     code = "import sys, runner; from analysis import *; print({'jax', 'hydra'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_null_on_the_command_line_undoes_a_presets_value(plan):
+    assert (
+        "3 jobs" in plan("+sweep=roofline", "kernel=stencil", "devices=1", "timing.samples=null", "dry_run=true").stdout
+    )

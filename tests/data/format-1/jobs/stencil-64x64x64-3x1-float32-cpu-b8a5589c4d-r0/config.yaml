@@ -1,0 +1,12 @@
+kernel: {_target_: kernels._stencil.stencil, steps: 1}
+grid: [64, 64, 64]
+pdims: [3, 1]
+scaling: strong
+devices: 3
+precision: float32
+backend: cpu
+timeout: 600.0
+profile: true
+pgle: false
+repeat: 0
+timing: {samples: null, warmup: null}
