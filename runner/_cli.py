@@ -109,8 +109,8 @@ def _explained(error: BaseException) -> str:
     """Hydra puts the cause in a chained error, and follows it with lines of internals."""
     if key := re.search(r"Could not override 'hydra\.launcher\.(\w+)'", str(error)):
         return _launcher_key_remedy(key[1])
-    if "Key 'cluster' not in" in str(error.__cause__ or error):
-        return "a cluster's file must start with the line `# @package _global_`."
+    if group := re.search(r"Key '(cluster|sweep)' not in", str(error.__cause__ or error)):
+        return f"the very first line of a {group[1]}'s file must be `# @package _global_`."
     parts: list[str] = []
     for link in (error, error.__cause__):
         text = re.split(r"\n\s+(?:full_key|reference_type|object_type)|\nSee http", str(link or ""))[0]

@@ -68,7 +68,7 @@ def test_auto_devices_are_the_powers_of_two_that_fit(points, monkeypatch):
 def test_chosen_kernel_keeps_its_own_block_of_the_preset(points):
     assert points("+sweep=strong", "kernel=matmul,triad", "devices=1") == [
         ("matmul", "1024x1024x1024", "1x1"),
-        ("triad", "256x256x256", "1x1"),
+        ("triad", "192x192x192", "1x1"),
     ]
 
 
