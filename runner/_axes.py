@@ -178,7 +178,7 @@ def _require_used(
         if key == "kernel" or any(key in axes for _, axes in grids):
             continue
         if key == _TARGET:
-            raise Refused("kernel._target_ names your own kernel, so it needs kernel=custom.")
+            raise Refused("kernel._target_ can be set only with kernel=custom, since other kernels name their own.")
         options = sorted({name for base in bases.values() for name in _keys(base["kernel"])} - {"_target_"})
         remedy = f"choose from {', '.join(options)}" if options else "there are none"
         if not all(is_built_in(base["kernel"]["_target_"]) for base in bases.values()):

@@ -199,7 +199,23 @@ def test_prediction_is_refused_with_what_to_measure(analyse, rows, words):
 
 def test_predict_command_on_a_jhp_file_draws_predictions_apart(analyse):
     save("old.csv", *(jhp_line(truth(512**3, p), p, size=512, nodes=p // 4) for p in (4, 8, 16, 32)))
-    assert "up to 16 devices" in analyse("predict", "old.csv", "--devices", 64, 128, "-o", "next.pdf").stdout
+    assert "keeps 70% is 16" in analyse("predict", "old.csv", "--devices", 64, 128, "-o", "next.pdf").stdout
     [ax] = draw_predictions(*predictions(analysis.load("old.csv"), [64, 128], None, 1, 0.7, None)).axes
     marks = {line.get_marker(): tuple(line.get_xdata()) for line in ax.lines}
     assert (marks["o"], marks["x"], ax.texts[0].get_text()) == ((4, 8, 16, 32), (64, 128), "predicted")
+
+
+def test_prediction_never_beats_ideal_scaling_from_the_last_measurement():
+    found = analysis.predict(load(cluster(noise=lambda devices: 2 if devices == 32 else 1)), 64, grid=1024)
+    assert found["time"][0] == pytest.approx(truth(1024**3, 32))
+
+
+def test_edit_to_a_kernel_is_named_and_does_not_pass_for_an_options_effect(analyse):
+    rows = [row(3, options='{"dt": 1}', code="old"), row(2, options='{"dt": 2}', code="new")]
+    assert "dt=2, code=new" in analyse("table", write(Path("runs.csv"), rows)).stdout
+
+
+def test_functions_name_what_they_expect():
+    for function in (analysis.scaling_table, analysis.roofline_table, analysis.compare):
+        with pytest.raises(TypeError, match=r"analysis\.load"):
+            function("runs/fft")

@@ -189,7 +189,10 @@ def test_inflated_mean_is_flagged_and_a_report_gives_the_median():
         ["inflated_mean", 2, 10],
         ["", 0, 0],
     ]
-    assert analysis.scaling_table(runs)[["time", "metric"]].to_numpy().tolist() == [[2, "min_time"], [1, "min_time"]]
+    with pytest.warns(UserWarning, match="some rows have no median_time"):
+        table = analysis.scaling_table(runs)
+    assert table[["time", "metric"]].to_numpy().tolist() == [[2, "min_time"], [1, "min_time"]]
+    runs = runs[1:]
     assert analysis.plot_strong(runs).axes[0].get_ylabel() == "Minimum time (ms)"
 
 

@@ -89,6 +89,7 @@ def test_table_command_in_every_format(tmp_path, analyse):
         "devices  pdims   time  speedup  efficiency  repeats  device_hours",
         "      1  1x1    10.00  1.00     100%              1     2.778e-06",
         "      2  2x1    6.250  1.60     80%               1     3.472e-06",
+        "Efficiency falls to 80% at 2 devices.",
     ]
 
 

@@ -1,5 +1,7 @@
 """Where a call's time goes, against the device count."""
 
+import math
+
 import pandas as pd
 from matplotlib import ticker
 from matplotlib.figure import Figure
@@ -14,8 +16,16 @@ _LOOKS = dict(
 )
 
 
+_MARKS = ("° doubtful", "† traced and timed calls differ in length")
+
+
+def _marks(points: pd.DataFrame) -> list[str]:
+    unlike = shares(points).isna().any(axis=1)
+    return ["°" * bool(flags) + "†" * bool(other) for flags, other in zip(points["warnings"], unlike, strict=True)]
+
+
 def traced(table: pd.DataFrame) -> pd.DataFrame:
-    return table[shares(table).notna().all(axis=1)]
+    return table[shares(table, math.inf).notna().all(axis=1)]
 
 
 def draw_breakdown(table: pd.DataFrame) -> Figure:
@@ -24,12 +34,12 @@ def draw_breakdown(table: pd.DataFrame) -> Figure:
         figure, axes = style.panel_grid(len(curves), (3.7, 2.8), across=3)
         for ax, curve in zip(axes, curves, strict=True):
             places, bottom = range(len(curve)), 0
-            for part, share in shares(curve).items():
+            for part, share in shares(curve, math.inf).items():
                 colour, hatch = _LOOKS[str(part)]
                 ax.bar(places, share, 0.7, bottom, color=colour, hatch=hatch, edgecolor="white", linewidth=0.4)
                 bottom = bottom + share.to_numpy()
-            for place, time, flags in zip(places, curve["time"], curve["warnings"], strict=True):
-                ax.text(place, 1.015, number(time, 3) + "°" * bool(flags), ha="center", va="bottom", fontsize=6.5)
+            for place, time, marks in zip(places, curve["time"], _marks(curve), strict=True):
+                ax.text(place, 1.015, number(time, 3) + marks, ha="center", va="bottom", fontsize=6.5)
             ax.set_xticks(places, curve["devices"].astype(str))
             ax.set(xlim=(-0.7, len(curve) - 0.3), ylim=(0, 1.1), xlabel="Devices", ylabel="Share of the call")
             ax.set_title(style.plain(style.wrapped(curve_name(curve), 42)))
@@ -40,6 +50,7 @@ def draw_breakdown(table: pd.DataFrame) -> Figure:
             Patch(facecolor=colour, hatch=hatch, edgecolor="white", label=PARTS[part])
             for part, (colour, hatch) in _LOOKS.items()
         ]
-        style.legend_below(figure, handles + [style.guide("° doubtful", linestyle="")] * bool(any(table["warnings"])))
+        handles += [style.guide(text, linestyle="") for text in _MARKS if text[0] in "".join(_marks(table))]
+        style.legend_below(figure, handles)
         figure.draw_without_rendering()
     return figure

@@ -93,7 +93,11 @@ def _words(text: str) -> set[str]:
 
 def matches(name: str, devices: Sequence[Device]) -> list[Device]:
     """The device of exactly this kind; or else all that a common name such as `A100 SXM` could mean."""
-    exact = [device for device in devices if name.lower().split() in (kind.lower().split() for kind in (device.name, *device.kinds))]
+    exact = [
+        device
+        for device in devices
+        if name.lower().split() in (kind.lower().split() for kind in (device.name, *device.kinds))
+    ]
     words = _words(name)
     return exact or [
         device

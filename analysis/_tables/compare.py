@@ -16,6 +16,7 @@ from analysis._tables.points import (
     group_ids,
     log_ratio_error,
     measured,
+    require_runs,
     t_quantile,
     time_metric,
 )
@@ -82,13 +83,15 @@ def comparison(
     threshold: float,
     metric: str | None,
 ) -> Comparison:
-    if not 0 <= threshold < 1:
-        raise InputError(f"the threshold is a fraction below 1, as in 0.05 for 5%, not {threshold:g}.")
+    for runs in (before, before if after is None else after):
+        require_runs(runs)
+    if isinstance(threshold, str) or not 0 <= threshold < 1:
+        raise InputError(f"the threshold is a fraction below 1, as in 0.05 for 5%, not {threshold!r}.")
     if (after is None) == (by is None):
         raise InputError(
             "compare needs two sets of rows, or one and the column that tells its two settings apart (--by)."
         )
-    by = "function" if by == "kernel" else by
+    by = "function" if by == "kernel" else f"kernel.{by}" if f"kernel.{by}" in before and by not in before else by
     if after is None:
         before, after, sides = _split(before, str(by), baseline)
     else:
@@ -107,7 +110,7 @@ def comparison(
     names = runs.drop_duplicates("match").set_index("match")["name"]
     old, new = _paired(points, _further_keys(valued, keys, by), names, sides)
     if old.empty and not new_failures:
-        raise InputError("no point has a result on both sides: `python -m analysis probe` lists what each has.")
+        raise InputError("no point has a result on both sides: if they differ in one setting, name it with --by.")
     _warn_of_circumstances(old, new, by)
     judged = _judge(old, new, threshold)
     identity = [key for key in keys if key != "scaling" or runs["scaling"].nunique() > 1]

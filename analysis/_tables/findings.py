@@ -10,8 +10,8 @@ _FAITHFUL = 0.3
 _GOOD = 0.9
 
 
-def shares(points: pd.DataFrame) -> pd.DataFrame:
-    """Each part's share of the call. Empty without a trace that can stand for the timed calls."""
+def shares(points: pd.DataFrame, tolerance: float = _FAITHFUL) -> pd.DataFrame:
+    """Each part's share of the traced call. Empty where its length is not within `tolerance` of the timed calls'."""
     parts = points.assign(transfer_time=points["comm_time"] - points["wait_time"].fillna(0))
     parts = parts[list(PARTS)].fillna({"wait_time": 0})
     # Rows that give only compute and collectives leave the rest to the time.
@@ -19,7 +19,7 @@ def shares(points: pd.DataFrame) -> pd.DataFrame:
         (points["time"] - points["compute_time"] - points["comm_time"]).clip(lower=0)
     )
     total = parts.sum(axis=1, skipna=False)
-    return parts.div(total.where((total / points["time"] - 1).abs() <= _FAITHFUL), axis=0)
+    return parts.div(total.where((total / points["time"] - 1).abs() <= tolerance), axis=0)
 
 
 def curve_name(curve: pd.DataFrame) -> str:
@@ -89,7 +89,8 @@ def _leaving_the_node(curve: pd.DataFrame) -> str:
     if inside.empty or outside.empty:
         return ""
     before, after = inside.iloc[-1], outside.iloc[0]
-    if after["efficiency"] > 0.75 * before["efficiency"] or after["devices"] < before["devices"]:
+    small = after["efficiency"] > 0.75 * before["efficiency"] or after["efficiency_high"] > before["efficiency"]
+    if small or after["devices"] < before["devices"]:
         return ""
     return (
         f"Leaving one node, from {before['devices']} to {after['devices']} devices, takes the time from "

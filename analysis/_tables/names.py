@@ -48,7 +48,10 @@ def telling_keys(frame: pd.DataFrame, keys: Sequence[str]) -> list[str]:
         asked_for = key not in SERIES and not key.startswith("kernel.")
         if key not in chosen and (asked_for or group_ids(series, [*chosen, key]).nunique() > known):
             chosen.append(key)
-    return chosen
+    # An edit to the kernel must not pass for the effect of an option.
+    if {"code", "function"} <= set(keys) and (series.groupby("function")["code"].nunique() > 1).any():
+        chosen.append("code")
+    return list(dict.fromkeys(chosen))
 
 
 def series_names(frame: pd.DataFrame, keys: Sequence[str]) -> pd.Series:

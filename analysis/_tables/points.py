@@ -30,7 +30,15 @@ def default_metric(runs: pd.DataFrame) -> str:
     return max(("median_time", "min_time", "mean_time"), key=lambda name: runs[name].count())
 
 
+def require_runs(runs: object) -> None:
+    if not isinstance(runs, pd.DataFrame) or not {*COLUMNS, "series"} <= set(runs):
+        raise TypeError("expected the DataFrame that analysis.load returns, with all of its columns.")
+
+
 def time_metric(runs: pd.DataFrame, metric: str | None) -> str:
+    require_runs(runs)
+    if metric is None and default_metric(runs) != "median_time" and runs["median_time"].count():
+        warn(f"some rows have no median_time, so all times are {default_metric(runs)}.")
     if metric is not None and metric not in METRICS:
         raise InputError(f"unknown metric '{metric}': choose from {', '.join(METRICS)}.")
     return metric or default_metric(runs)

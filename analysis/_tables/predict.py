@@ -67,7 +67,14 @@ class Model:
         )
 
     def time(self, volume: float, devices: int) -> float:
-        return float(self.parts(volume, devices).sum())
+        """Never better than ideal scaling from the largest measured count, which the fit may have underrated."""
+        fitted, most = float(self.parts(volume, devices).sum()), int(self.points["devices"].max())
+        if devices <= most:
+            return fitted
+        last = self.points[self.points["devices"] == most]
+        nearest = last.iloc[np.abs(np.log(last["volume"].to_numpy() / volume)).argmin()]
+        at_most = self.parts(volume, most).sum() * nearest["time"] / self.parts(nearest["volume"], most).sum()
+        return max(fitted, float(at_most * most / devices))
 
     def errors(self, points: pd.DataFrame) -> np.ndarray:
         """Logarithms of predicted over measured."""
@@ -205,13 +212,14 @@ def _predicted(points: pd.DataFrame, counts: list[int], grid: Dims | None, effic
         common = shared | {
             "panel": panel,
             "baseline_devices": curve.baseline,
-            "efficient_devices": curve.largest_with(efficiency),
+            "efficient_devices": curve.largest_with(efficiency, counts),
+            "baseline_measured": len(curve.points) > 0,
             "search_end": curve.searched[-1],
         }
         for count in counts:
             shape = curve.shape(count)
             parts = model.parts(math.prod(shape), count)
-            time = float(parts.sum())
+            time = model.time(math.prod(shape), count)
             margin = math.exp(quantile * spread * math.sqrt(1 + model.distance(math.prod(shape), count)))
             yield (
                 common
@@ -284,11 +292,8 @@ class _Curve:
         most = _REACH * self.model.points["devices"].max()
         return [*known, *(known[-1] * 2**n for n in range(1, 30) if known[-1] * 2**n <= most)]
 
-    def largest_with(self, efficiency: float) -> int:
-        """The last count before efficiency first falls below this."""
-        kept = self.baseline
-        for count in self.searched:
-            if self.efficiency(count, self.time(count)) < efficiency - 1e-9:
-                break
-            kept = count
-        return int(kept)
+    def largest_with(self, efficiency: float, asked: list[int]) -> int:
+        """The counts that were asked for are judged by their predictions, as the table shows them."""
+        times = {count: self.time(count) for count in self.searched}
+        times |= {count: self.model.time(math.prod(self.shape(count)), count) for count in asked}
+        return max([self.baseline, *(n for n, time in times.items() if self.efficiency(n, time) >= efficiency - 1e-9)])

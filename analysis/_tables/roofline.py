@@ -87,16 +87,21 @@ def rates(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
 def roofline(
     runs: pd.DataFrame, peaks: Peaks = None, device: str | None = None, metric: str | None = None
 ) -> pd.DataFrame:
+    metric = time_metric(runs, metric)
     if device is not None:
-        # A sweep's rows say what they ran on, and are believed.
+        if (runs["job"] != "").any():
+            warn("a sweep's rows name their own hardware, so the given device is not used for them.")
         runs = runs.assign(
             device_kind=runs["device_kind"].where((runs["job"] != "") | (runs["device_kind"] == "cpu"), device)
         )
     if runs["function"].isin(COLLECTIVES).all():
         raise InputError("these rows are collectives, which have no roofline: use `python -m analysis collectives`.")
-    points = rates(runs, time_metric(runs, metric))
+    points = rates(runs, metric)
     if points["gbps"].isna().all() and points["gflops"].isna().all():
         raise InputError("no row has a count of flops or bytes: give your Workload flops= and bytes=.")
+    if len(estimated := points[points["model_flops"].isna() & points["gflops"].notna()]):
+        names = some(sorted(set(estimated["function"])))
+        warn(f"the flops of {names} are the compiler's, which counts an FFT many times too high and a loop once.")
     roofs = _roofs(points, peaks)
     bandwidth, compute = zip(*map(roofs.over, points.to_dict("records")), strict=True)
     table = points.assign(

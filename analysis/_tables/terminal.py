@@ -34,7 +34,7 @@ def _with_notes(blocks: list[str], table: pd.DataFrame) -> str:
 def scaling_text(table: pd.DataFrame) -> str:
     view = table.attrs["view"]
     title = f"{view.capitalize()} scaling: {common_name(table)}".removesuffix(": ")
-    intervals = ", with 95% intervals over repeats" if table["time_low"].notna().any() else ""
+    intervals = ", with 95% intervals over repeats" if table["time_low"].notna().any() else ", from single runs"
     blocks = [f"{title}\nTimes are {table['metric'].iloc[0]} in ms{intervals}."]
     for _, curve in table.groupby("curve"):
         base = curve.iloc[0]
@@ -93,11 +93,19 @@ def collectives_text(table: pd.DataFrame) -> str:
     return _with_notes(blocks, table)
 
 
+def _more_repeats(row: dict) -> str:
+    if row["verdict"] != "unclear" or (pd.isna(row["more_repeats"]) and "pgle_empty" in row["warnings"]):
+        return ""
+    if pd.isna(row["more_repeats"]):
+        return "over 1000"
+    # One repeat shows no spread, so how many it takes is not known yet.
+    return f"{row['more_repeats']:.0f}" + " or more" * (min(row["repeats_before"], row["repeats_after"]) < 2)
+
+
 def comparison_text(comparison: Comparison) -> str:
     table = comparison.table
     before, after = map(one_line, comparison.sides)
-    unclear = table["verdict"] == "unclear"
-    more = table["more_repeats"].map("{:.0f}".format, na_action="ignore").fillna("none would do").where(unclear, "")
+    more = [_more_repeats(row) for row in table.to_dict("records")]
     shown = {
         "point": comparison.labels,
         "interval": _interval(table["ratio_low"], table["ratio_high"], 3),
@@ -120,12 +128,13 @@ def predictions_text(table: pd.DataFrame, efficiency: float) -> str:
         }
         lines = _text(rows, "devices nodes time interval efficiency device_hours main_term warnings", **shown)
         kept = first["efficient_devices"]
-        bound = ", where the search ends" if kept == first["search_end"] else ""
-        remark = f"Efficiency against {counted(first['baseline_devices'], 'device')} "
+        bound = ", where the search ends" if kept >= first["search_end"] else ""
+        origin = "as measured" if first["baseline_measured"] else "as modelled"
+        remark = f"Efficiency is against {counted(first['baseline_devices'], 'device')}, {origin}. "
         if kept == first["baseline_devices"]:
-            remark += f"is below {efficiency:.0%} at the next count already."
+            remark += f"No larger count keeps {efficiency:.0%}."
         else:
-            remark += f"stays at {efficiency:.0%} or more up to {kept} devices{bound}."
+            remark += f"The largest count that keeps {efficiency:.0%} is {kept}{bound}."
         remark += f" Fitted without the largest measured count, the model missed it by {first['model_error']:.0%}."
         blocks.append(f"{one_line(label or first['function'])}, {panel}\n{lines}\n{textwrap.fill(remark, 110)}")
     return _with_notes(blocks, table)
