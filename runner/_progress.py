@@ -8,6 +8,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
+from rich.table import Column
 
 from analysis._rows import FAILURES, Row
 from analysis._text import one_line
@@ -17,13 +18,15 @@ class Progress:
     def __init__(self, total: int) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         columns = (
-            BarColumn(),
+            BarColumn(16),
             MofNCompleteColumn(),
             TimeElapsedColumn(),
-            TextColumn("{task.description}", markup=False),
+            TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)),
         )
         # A thread that redraws would take a core's time from the job that is being measured.
-        self._bar = Bar(*columns, console=self._console, auto_refresh=False, disable=not self._console.is_terminal)
+        self._bar = Bar(
+            *columns, console=self._console, auto_refresh=False, expand=True, disable=not self._console.is_terminal
+        )
         self._task = self._bar.add_task("", total=total)
         self._total = total
         self._last_line = ("", 0.0)
