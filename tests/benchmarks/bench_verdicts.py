@@ -8,7 +8,7 @@ from scipy import stats
 
 import analysis
 
-PLANTED = "kernel=custom", "kernel._target_=references.planted", "timing.samples=10", "timing.warmup=2"
+BRIEF = "kernel=custom", "timing.samples=10", "timing.warmup=2"
 
 
 def grids(count):
@@ -17,8 +17,15 @@ def grids(count):
 
 def results():
     warnings.simplefilter("ignore")
+    yield from identical()
+    yield from planted()
+
+
+def identical():
     # Two sweeps, one after the other, as a user would run them before and after a change.
-    sides = [sweep(name, *PLANTED, grids(100), repeats=3) for name in ("before", "after")]
+    sides = [
+        sweep(name, *BRIEF, "kernel._target_=references.sines", grids(100), repeats=3) for name in ("before", "after")
+    ]
     verdicts = analysis.compare(*sides)["verdict"]
     detail = f"of {len(verdicts)}; {(verdicts == 'unclear').sum()} unclear"
     yield Result(
@@ -28,7 +35,9 @@ def results():
         detail=detail,
     )
 
-    runs = sweep("planted", *PLANTED, "+kernel.rounds=4,6", grids(10), repeats=10)
+
+def planted():
+    runs = sweep("planted", *BRIEF, "kernel._target_=references.planted", "+kernel.rounds=40,60", grids(10), repeats=10)
     found = analysis.compare(runs, by="kernel.rounds")
     detail = f"median ratio {found['ratio'].median():.2f}"
     yield Result(

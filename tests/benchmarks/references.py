@@ -24,10 +24,10 @@ def known_duration(problem):
     return Workload(lambda u: jax.pure_callback(spin, u, u), args=(problem.random(),))
 
 
-def planted(problem, rounds=4):
-    """The same work for each round, so 6 rounds take 50% longer than 4."""
+def sines(problem):
+    return Workload(lambda u: jax.lax.fori_loop(0, 4, lambda _, u: jnp.sin(u), u), args=(problem.random(),))
 
-    def run(u):
-        return jax.lax.fori_loop(0, rounds, lambda _, u: jnp.sin(u), u)
 
-    return Workload(run, args=(problem.random(),))
+def planted(problem, rounds=40):
+    """A round costs the same whatever the data, which a sine does not, so 60 take 50% longer than 40."""
+    return Workload(lambda u: jax.lax.fori_loop(0, rounds, lambda _, u: jnp.exp(-u * u), u), args=(problem.random(),))
