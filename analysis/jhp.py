@@ -19,7 +19,7 @@ from analysis._read.columns import completed
 from analysis._read.load import load
 from analysis._read.paths import Paths
 from analysis._rows import SIZES
-from analysis._tables.points import METRICS
+from analysis._tables.points import METRICS, volumes
 from analysis._text import SIZE_UNITS, TIME_UNITS
 
 __all__ = [
@@ -142,8 +142,8 @@ def plot_with_pdims_strategy(
 
 
 def _grows(runs: pd.DataFrame) -> bool:
-    volumes = selection.volumes(runs)
-    return volumes.nunique() > 1 and (volumes / runs["devices"]).nunique() == 1
+    sizes = volumes(runs)
+    return sizes.nunique() > 1 and (sizes / runs["devices"]).nunique() == 1
 
 
 def clean_up_csv(
@@ -180,7 +180,7 @@ def clean_up_csv(
     runs = runs.assign(gpus=runs["devices"], std_div=runs["std_time"], backend=runs["backend"].str.upper())
     runs.attrs = units
     names = runs["series"].where(runs["series"] != "", runs["source"].map(lambda source: Path(source).stem))
-    sizes = runs["x"] if by_x else selection.volumes(runs)
+    sizes = runs["x"] if by_x else volumes(runs)
     frames = {name: rows.reset_index(drop=True) for name, rows in runs.groupby(names, sort=False)}
     return frames, sorted(set(map(int, runs["devices"]))), sorted(set(map(int, sizes)))
 

@@ -11,6 +11,7 @@ import pandas as pd
 from analysis._dims import dims_text, parse_dims, parse_grid
 from analysis._rows import InputError
 from analysis._tables.names import shape_name
+from analysis._tables.points import volumes
 from analysis._warn import some, warn
 
 DECOMPOSITIONS = ("slab_yz", "slab_xy", "pencils")
@@ -21,10 +22,6 @@ def listed(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def volumes(runs: pd.DataFrame) -> pd.Series:
-    return runs["x"].astype(float) * runs["y"] * runs["z"]
 
 
 def is_local(query: object) -> bool:

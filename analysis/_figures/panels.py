@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from analysis._figures.annotate import Note
 from analysis._figures.style import GUIDE, Pen, fixed_ticks, guide, ink, plain_log_ticks
+from analysis._tables.doubts import flags_of
 
 Pens = Mapping[str, Pen]
 
@@ -172,7 +173,7 @@ def point_guides(table: pd.DataFrame) -> list[Line2D]:
     handles = []
     if "time_low" in table and table["time_low"].notna().any():
         handles.append(guide("95% interval", linestyle="", marker="|", markersize=9))
-    if flags := sorted(set(" ".join(table["warnings"].unique()).split())):
+    if flags := flags_of(table["warnings"]):
         doubts = ", ".join(flags) if len(flags) <= 2 else "doubtful"
         handles.append(
             guide(doubts.replace("_", " ").replace("$", ""), linestyle="", marker="o", markerfacecolor="none")

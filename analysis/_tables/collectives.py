@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 
 from analysis._rows import COLLECTIVES, InputError
 from analysis._tables.names import series_names, telling_keys
-from analysis._tables.points import combine_repeats, group_ids, item_size, measured, series_keys, time_metric
+from analysis._tables.points import combine_repeats, group_ids, item_size, measured, series_keys, time_metric, volumes
 
 _FEWEST_SIZES = 3
 
@@ -30,7 +30,7 @@ def collectives(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
         raise InputError("no row is of a collective: run `python -m runner +sweep=collectives`.")
     keys = [*series_keys(runs), "devices", "nodes"]
     points = combine_repeats(measured(runs, metric), keys, metric)
-    message = points["x"].astype(float) * points["y"] * points["z"] * item_size(points)
+    message = volumes(points) * item_size(points)
     share = (points["devices"] - 1) / points["devices"]
     factor = (share * np.where(points["function"] == "all_reduce", 2, 1)).mask(points["function"] == "ppermute", 1)
     rate = message / points["time"] / 1e6

@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 
 from analysis._dims import dims_text
 from analysis._rows import FAILURES, InputError
+from analysis._tables.doubts import flags_of
 from analysis._tables.names import series_names
 from analysis._tables.points import (
     SERIES,
@@ -218,7 +219,7 @@ def _judge(old: pd.DataFrame, new: pd.DataFrame, threshold: float) -> pd.DataFra
     error, freedom = log_ratio_error(new, old)
     half = t_quantile(level, freedom) * error
     real = (change.abs() > half) & (change.abs() > least)
-    flags = [" ".join(sorted(set(f"{a} {b}".split()))) for a, b in zip(old["warnings"], new["warnings"], strict=True)]
+    flags = [" ".join(flags_of(pair)) for pair in zip(old["warnings"], new["warnings"], strict=True)]
     # With an empty profile, both sides ran the same program.
     same_program = (old["pgle"] != new["pgle"]) & np.array(["pgle_empty" in each for each in flags], bool)
     conditions = [change.abs() + half <= least, same_program, real & (change > 0), real]

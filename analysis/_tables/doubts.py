@@ -1,5 +1,7 @@
 """Flags that follow from a row's own numbers."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,11 @@ def has_inflated_mean(runs: pd.DataFrame) -> pd.Series:
     # The variance reaches this product only if every sample is at one of the two ends (Bhatia and Davis).
     spread_out = runs.get("std_time", np.nan) ** 2 < 0.4 * (high - mean) * (mean - low)
     return (mean > 1.1 * typical) & (high - mean > 1.5 * (mean - low)) & ~(spread_out & (typical == low))
+
+
+def flags_of(warnings: Iterable[str]) -> list[str]:
+    """Every flag of these `warnings` cells, once and in order."""
+    return sorted(set(" ".join(warnings).split()))
 
 
 def flagged(runs: pd.DataFrame, rows: pd.Series, flag: str) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from analysis._tables.doubts import flags_of
 from analysis._text import counted, number
 
 PARTS = {"compute_time": "compute", "transfer_time": "collectives", "wait_time": "waiting", "other_time": "the rest"}
@@ -31,7 +32,7 @@ def explain(curve: pd.DataFrame) -> str:
     """For a strong or weak curve. Empty for a single point."""
     if len(curve) < 2:
         return ""
-    flags = set(" ".join(curve["warnings"]).split())
+    flags = flags_of(curve["warnings"])
     sound = curve[~curve["warnings"].str.contains("oversubscribed")]
     if len(sound) < 2 or sound.index[0] != curve.index[0]:
         return "There were more devices than cores, so this curve says nothing about scaling."

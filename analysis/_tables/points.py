@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from analysis._dims import dims_text
 from analysis._rows import COLUMNS, FAILURES, InputError
-from analysis._tables.doubts import flagged, has_inflated_mean
+from analysis._tables.doubts import flagged, flags_of, has_inflated_mean
 from analysis._text import counted
 from analysis._warn import some, warn
 
@@ -42,6 +42,10 @@ def time_metric(runs: pd.DataFrame, metric: str | None) -> str:
     if metric is not None and metric not in METRICS:
         raise InputError(f"unknown metric '{metric}': choose from {', '.join(METRICS)}.")
     return metric or default_metric(runs)
+
+
+def volumes(runs: pd.DataFrame) -> pd.Series:
+    return runs["x"].astype(float) * runs["y"] * runs["z"]
 
 
 def item_size(runs: pd.DataFrame) -> pd.Series:
@@ -123,7 +127,7 @@ def combine_repeats(runs: pd.DataFrame, keys: Sequence[str], metric: str) -> pd.
 
 
 def _union(flags: pd.Series) -> str:
-    return " ".join(sorted(set(" ".join(flags).split())))
+    return " ".join(flags_of(flags))
 
 
 def t_quantile(probability: float, freedom: pd.Series) -> pd.Series:

@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 
 from analysis._dims import Dims, parse_grid, weak_shape
 from analysis._rows import COLLECTIVES, InputError
+from analysis._tables.doubts import flags_of
 from analysis._tables.names import series_names, shape_name, telling_keys
 from analysis._tables.points import (
     SHAPE,
@@ -22,6 +23,7 @@ from analysis._tables.points import (
     rank_pdims,
     series_keys,
     time_metric,
+    volumes,
 )
 from analysis._tables.scaling import with_cost
 from analysis._text import counted
@@ -176,7 +178,7 @@ def _points(runs: pd.DataFrame, keys: list[str], metric: str) -> pd.DataFrame:
         for row, grows in zip(points.to_dict("records"), weak, strict=True)
     ]
     panels = [shape_name(base or ()) + " per device" * grows for base, grows in zip(bases, weak, strict=True)]
-    volume = points["x"].astype(float) * points["y"] * points["z"]
+    volume = volumes(points)
     return points.assign(volume=volume, weak=weak, base=bases, panel=panels, label=series_names(points, keys))
 
 
@@ -199,7 +201,7 @@ def _predicted(points: pd.DataFrame, counts: list[int], grid: Dims | None, effic
     per_node = math.ceil((points["devices"] / points["nodes"]).max())
     model = Model.fit(points, per_node, _work_exponent(points))
     missed, spread, quantile = _back_tested(model)
-    flags = " ".join(sorted(set(" ".join(points["warnings"]).split())))
+    flags = " ".join(flags_of(points["warnings"]))
     shared = points.iloc[0].to_dict() | {"model_error": float(np.median(np.abs(np.expm1(missed)))), "warnings": flags}
 
     targets = (

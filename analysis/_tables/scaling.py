@@ -20,6 +20,7 @@ from analysis._tables.points import (
     series_keys,
     t_quantile,
     time_metric,
+    volumes,
 )
 from analysis._text import counted
 
@@ -72,7 +73,7 @@ def curves(
     runs = measured(_rows_of(runs, view), metric)
     ranked = rank_pdims(combine_repeats(runs, keys, metric), keys)
     table = ranked if every_pdims else fastest(ranked)
-    table = table.assign(volume=table["x"].astype(float) * table["y"] * table["z"], metric=metric)
+    table = table.assign(volume=volumes(table), metric=metric)
     table = _with_panels(table, view, keys)
     table["label"] = series_names(table, keys)
     table = table.sort_values(["function", "extent", "panel", "label", "devices", "volume", "px"], key=_naturally)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from analysis._rows import WARNINGS
 from analysis._tables.compare import Comparison
+from analysis._tables.doubts import flags_of
 from analysis._tables.findings import explain
 from analysis._tables.formats import render
 from analysis._tables.names import common_name
@@ -27,7 +28,7 @@ def _interval(low: pd.Series, high: pd.Series, digits: int = 4) -> list[str]:
 
 
 def _with_notes(blocks: list[str], table: pd.DataFrame) -> str:
-    flags = sorted(set(" ".join(table["warnings"].unique()).split()) & WARNINGS.keys())
+    flags = [flag for flag in flags_of(table["warnings"]) if flag in WARNINGS]
     return "\n\n".join(filter(None, [*blocks, "\n".join(f"{flag}: {WARNINGS[flag]}." for flag in flags)]))
 
 
