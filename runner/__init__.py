@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from runner._inspect.memory import live_arrays, memory_stats
     from runner._inspect.panels import sharding_info, sharding_vis
     from runner._inspect.sharding import sharding_facts
-    from runner._timer import AbstractTimer, JaxTimer, NoTimer, NumpyTimer, Timer
+    from runner._timer.timers import AbstractTimer, JaxTimer, NoTimer, NumpyTimer, Timer
 
 __all__ = [
     "AbstractTimer",
@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(["AbstractTimer", "JaxTimer", "NoTimer", "NumpyTimer", "Timer"], "_timer"),
+    **dict.fromkeys(["AbstractTimer", "JaxTimer", "NoTimer", "NumpyTimer", "Timer"], "_timer.timers"),
     **dict.fromkeys(["live_arrays", "memory_stats"], "_inspect.memory"),
     **dict.fromkeys(["sharding_info", "sharding_vis"], "_inspect.panels"),
     "sharding_facts": "_inspect.sharding",

@@ -19,8 +19,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from analysis._rows import InputError
 from analysis._text import one_line
-from runner import _config
 from runner._errors import Refused, foreign_launcher, unknown
+from runner._plan import config
 
 _GROUPS = ("kernel", "backend", "sweep", "cluster")
 
@@ -42,7 +42,7 @@ def main() -> int:
 
 
 def _options(group: str, config_dir: str | None) -> list[str]:
-    folders = [_config.CONF, *([Path(config_dir)] if config_dir else [])]
+    folders = [config.CONF, *([Path(config_dir)] if config_dir else [])]
     return sorted({path.stem for folder in folders for path in (folder / group).glob("*.yaml")})
 
 
@@ -58,10 +58,10 @@ def _run_hydra(args: Namespace) -> None:
     else:
         # One job is a sweep of one.
         sys.argv[1:] = [*map(_prepared, args.overrides), *flags, "--multirun"]
-    _config.register()
+    config.register()
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        hydra.main(config_path=str(_config.CONF), config_name="config", version_base="1.3")(_foreign_sweeper)()
+        hydra.main(config_path=str(config.CONF), config_name="config", version_base="1.3")(_foreign_sweeper)()
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
         if group == "hydra/launcher":
@@ -94,9 +94,9 @@ def _prepared(line: str) -> str:
         raise Refused(f"`{line}` has no value.")
     if name.startswith("hydra.launcher.additional_parameters."):
         return f"++{name}={value}"
-    if name in _config.COMMAND_KEYS and override.is_sweep_override():
+    if name in config.COMMAND_KEYS and override.is_sweep_override():
         raise Refused(f"{name} takes one value, not {value}.")
-    if name in (*_GROUPS, *_config.COMMAND_KEYS):
+    if name in (*_GROUPS, *config.COMMAND_KEYS):
         return f"{'+' if name == 'sweep' else ''}{name}={value}"
     if override.is_hydra_override() or override.is_sweep_override() or override.is_delete():
         return line
@@ -121,7 +121,7 @@ def _explained(error: BaseException) -> str:
 
 
 def _launcher_key_remedy(key: str) -> str:
-    known = list(_config.SlurmConfig.__annotations__)
+    known = list(config.SlurmConfig.__annotations__)
     if key in ("nodes", "tasks_per_node"):
         return f"hydra.launcher.{key} follows from each job's devices: set hydra.launcher.devices_per_node instead."
     if key in known:

@@ -10,20 +10,22 @@ from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig, OmegaConf
 
 from analysis._dims import dims_text
-from analysis._directory import JOBS, RESULTS, gather, read_rows
+from analysis._directory import JOBS, RESULTS, gather, point_of, read_rows
 from analysis._rows import FAILURES, Row
 from analysis._text import aligned, counted
-from runner import _local, _store
-from runner._axes import expand
-from runner._config import LocalConfig, SlurmConfig
 from runner._errors import Refused, foreign_launcher
 from runner._job import Job
-from runner._plan import Site, plan
-from runner._slurm import commands, ledger
+from runner._launch import local, store
+from runner._launch.slurm import commands, ledger
+from runner._plan.axes import expand
+from runner._plan.config import LocalConfig, SlurmConfig
+from runner._plan.jobs import Site, plan
 
 
 class Launcher(Site, Protocol):
     name: str
+    # Whether jobs go on once this process has gone.
+    detaches: bool
 
     def hardware(self, row: Row) -> Row:
         """The hardware columns that this row would get if it were measured now, as far as they are known."""
@@ -46,18 +48,16 @@ def sweep(loader: ConfigLoader, config: DictConfig, arguments: list[str]) -> int
         return _cancel(out, config.dry_run)
     launcher = _launcher(config, out or Path())
     jobs = plan(expand(loader, config, arguments), launcher)
-    out = out or _store.dated_directory(create=not config.dry_run)
+    out = out or store.dated_directory(create=not config.dry_run)
     if config.dry_run:
         launcher.take_over(out)
-        _dry_run(out, jobs, _store.unfinished(out, jobs, config.rerun, launcher.hardware), launcher)
+        _dry_run(out, jobs, store.unfinished(out, jobs, config.rerun, launcher.hardware), launcher)
         return 0
 
-    with _store.locked(out, launcher.name):
+    with store.locked(out, launcher.name):
         launcher.take_over(out)
-        left = _store.unfinished(out, jobs, config.rerun, launcher.hardware)
+        left = store.unfinished(out, jobs, config.rerun, launcher.hardware)
         _say(f"{_summary(jobs, left)} in {out}")
-        if launcher.name == "slurm":
-            _name_kept_hardware(out, {job.name for job in jobs} - {job.name for job in left})
         for reason in list(dict.fromkeys(job.skip for job in left if job.skip))[:10]:
             _say(f"skipped: {reason}")
         resume = "the same command" + ("" if named else f" with out={shlex.quote(str(out))}")
@@ -66,7 +66,7 @@ def sweep(loader: ConfigLoader, config: DictConfig, arguments: list[str]) -> int
             outcome = launcher.launch(out, left)
         except KeyboardInterrupt:
             kept = f"Finished jobs are kept, and {resume} goes on from here."
-            _say(f"Interrupted. {go_on if launcher.name == 'slurm' else kept}")
+            _say(f"Interrupted. {go_on if launcher.detaches else kept}")
             raise
         finally:
             gather(out)
@@ -80,13 +80,6 @@ def sweep(loader: ConfigLoader, config: DictConfig, arguments: list[str]) -> int
     return int(outcome == "lost" or any(status in FAILURES for status in statuses))
 
 
-def _name_kept_hardware(out: Path, kept: set[str]) -> None:
-    """A login node cannot tell what the queue will give, so the user is told what the kept rows ran on."""
-    rows = [row for name, row in read_rows(out).items() if name in kept and row["status"] == "ok"]
-    if kinds := {str(row["cpu_model"] if row["device_kind"] == "cpu" else row["device_kind"]) for row in rows}:
-        _say(f"The finished jobs ran on {' and '.join(sorted(kinds))}. For other hardware, give another out.")
-
-
 def _say(text: str) -> None:
     print(text, file=sys.stderr)
 
@@ -94,9 +87,9 @@ def _say(text: str) -> None:
 def _launcher(config: DictConfig, out: Path) -> Launcher:
     settings = config.hydra.launcher
     if OmegaConf.get_type(settings) is LocalConfig:
-        return _local.Local()
+        return local.Local()
     if OmegaConf.get_type(settings) is SlurmConfig:
-        from runner._slurm.launcher import Slurm
+        from runner._launch.slurm.launcher import Slurm
 
         return Slurm(cast(SlurmConfig, OmegaConf.to_object(settings)), out, config.dry_run)
     raise foreign_launcher(config.hydra.runtime.choices["hydra/launcher"])
@@ -110,11 +103,12 @@ def _summary(jobs: list[Job], left: list[Job]) -> str:
 
 def _dry_run(out: Path, jobs: list[Job], left: list[Job], launcher: Launcher) -> None:
     names = {job.name for job in left}
+    kernels = list(dict.fromkeys(job.function for job in jobs))
     points: dict[str, list[Job]] = {}
     for job in jobs:
-        points.setdefault(job.name.rpartition("-")[0], []).append(job)
+        points.setdefault(point_of(job.name), []).append(job)
     lines = [["kernel", "grid", "devices", "pdims", "precision", "backend", "repeats", "options", "state"]]
-    for repeats in points.values():
+    for repeats in sorted(points.values(), key=lambda repeats: kernels.index(repeats[0].function)):
         job = repeats[0]
         to_run = sum(each.name in names for each in repeats)
         state = f"skipped: {job.skip}" if job.skip else f"{to_run} to run" if to_run else "finished"
@@ -138,12 +132,12 @@ def _cancel(out: Path | None, dry_run: bool) -> int:
     if dry_run:
         print(f"{counted(len(pending), 'job')} would be cancelled in {out}.")
         return 0
-    _store.interrupt_owner(out)
+    store.interrupt_owner(out)
     try:
         commands.cancel({task.array for task in ledger.living_tasks(out).values()})
     except commands.SlurmError as error:
         raise Refused(f"Slurm did not cancel the jobs of {out} ({error}): try again.") from None
-    with _store.writing(out):
+    with store.writing(out):
         for name in pending:
             ledger.give_up(out / JOBS / name, "cancelled", "cancelled by cancel=true")
         gather(out)

@@ -11,7 +11,7 @@ import psutil
 import yaml
 
 from analysis._directory import read_rows
-from runner._config import CONF
+from runner._plan.config import CONF
 
 QUICK = ("grid=8", "timing.samples=3", "timing.warmup=1")
 

@@ -82,7 +82,9 @@ def background(workdir):
 
 def _free_ports(count):
     """The first of some consecutive ports, below those that the system hands out."""
-    for first in range(16817, 30000, count):
+    # Each of pytest's processes may start a cluster at the same moment.
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    for first in range(16817 + 100 * worker, 30000, count):
         try:
             for port in range(first, first + count):
                 with socket.socket() as probe:

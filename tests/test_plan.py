@@ -9,7 +9,8 @@ from commands import assert_refused, custom, run
 
 from analysis._dims import weak_shape
 from runner import _machine
-from runner._grids import named_pdims
+from runner._launch import store
+from runner._plan.grids import named_pdims
 
 
 @pytest.fixture
@@ -160,10 +161,11 @@ def test_broken_yaml_is_named(plan, workdir):
     assert_refused(plan("--config-dir", "own", "kernel=odd"), "odd.yaml", "line")
 
 
-def test_results_file_of_something_else_is_not_overwritten(plan, workdir):
-    write(workdir / "old/results.csv", "precious")
+@pytest.mark.parametrize("name", ["results.csv", "report.html", "plots/strong.png"])
+def test_results_of_something_else_are_not_overwritten(plan, workdir, name):
+    write(workdir / "old" / name, "precious")
     assert_refused(plan("out=old"), "no sweep directory")
-    assert (workdir / "old/results.csv").read_text() == "precious"
+    assert (workdir / "old" / name).read_text() == "precious"
 
 
 @pytest.mark.parametrize("name", ["kernels", "analysis"])
@@ -186,3 +188,13 @@ def test_null_on_the_command_line_undoes_a_presets_value(plan):
     assert (
         "3 jobs" in plan("+sweep=roofline", "kernel=stencil", "devices=1", "timing.samples=null", "dry_run=true").stdout
     )
+
+
+def test_settings_to_compare_run_back_to_back_and_take_turns_to_be_first(plan, monkeypatch):
+    order = []
+    monkeypatch.setattr(store, "unfinished", lambda out, jobs, *rest: order.extend(jobs) or [])
+    plan("precision=float32,float64", "grid=8,16", "repeats=2", "dry_run=true")
+    assert [f"{job.shape[0]} {job.precision[-2:]}" for job in order] == [
+        *("8 32", "8 64", "16 32", "16 64"),
+        *("8 64", "8 32", "16 64", "16 32"),
+    ]

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from commands import QUICK, assert_refused, by_fault, custom, rows, run
 
-from runner._supervisor import _reserved_port
+from runner._launch.supervisor import _reserved_port
 
 KERNELS = "fft3d,ifft3d,transpose,stencil,matmul,triad"
 needs_mpi = pytest.mark.skipif(not os.environ.get("MPITRAMPOLINE_LIB"), reason="MPITRAMPOLINE_LIB is not set")

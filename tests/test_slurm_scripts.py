@@ -32,7 +32,7 @@ module load cuda
 
 # command
 export SUBMITIT_EXECUTOR=slurm
-exec {python} -m runner._slurm.allocation {folder}
+exec {python} -m runner._launch.slurm.allocation {folder}
 """
 
 

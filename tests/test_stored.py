@@ -8,7 +8,7 @@ import pytest
 
 import analysis
 from analysis._rows import COLUMNS
-from runner import _store
+from runner._launch import store
 
 STORED = Path(__file__).parent / "data/format-1"
 
@@ -33,7 +33,7 @@ def test_stored_jobs_keep_their_identity_and_give_a_report(workdir, plan, analys
     args = "+sweep=strong", "kernel=stencil", "grid=64", "devices=1,2,3", "repeats=2", "out=out", "dry_run=true"
     names = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_store, "unfinished", lambda out, jobs, *rest: names.extend(job.name for job in jobs) or [])
+        patch.setattr(store, "unfinished", lambda out, jobs, *rest: names.extend(job.name for job in jobs) or [])
         assert plan(*args).returncode == 0
     assert sorted(names) == sorted(path.name for path in Path("out/jobs").iterdir())
     assert analyse("report", "out").returncode == 0

@@ -14,7 +14,7 @@ from synthetic import jhp_line, save
 
 import analysis
 from runner import JaxTimer, NoTimer, NumpyTimer, Timer
-from runner._supervisor import _reserved_port
+from runner._launch.supervisor import _reserved_port
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -155,7 +155,7 @@ def test_processes_write_one_row_with_the_slowest_times():
     script = """
 import os, sys, time, jax
 from runner import Timer
-from runner._backend import _keep_collectives_on_loopback
+from runner._measure.backend import _keep_collectives_on_loopback
 rank, address = int(sys.argv[1]), f"127.0.0.1:{sys.argv[2]}"
 _keep_collectives_on_loopback()
 jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address, cluster_detection_method="deactivate")

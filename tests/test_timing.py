@@ -5,25 +5,25 @@ import itertools
 import numpy as np
 import pytest
 
-from runner import _timing
 from runner._job import Timing
-from runner._ranks import Ranks
+from runner._measure import timing
+from runner._measure.ranks import Ranks
 
 
 @pytest.fixture
 def sampled(monkeypatch):
     """Samples a call whose durations, in ms, are given. Making its inputs takes a fake hour."""
 
-    def sample(durations, **timing):
+    def sample(durations, **counts):
         now = [0]
 
         def advance(ms):
             now[0] += round(ms * 1e6)
             return ()
 
-        monkeypatch.setattr(_timing, "perf_counter_ns", lambda: now[0])
+        monkeypatch.setattr(timing, "perf_counter_ns", lambda: now[0])
         # The work is only done once it is waited for, as with JAX's asynchronous dispatch.
-        return _timing.sample(lambda: next(durations), lambda: advance(3.6e6), advance, Ranks(), Timing(**timing))[0]
+        return timing.sample(lambda: next(durations), lambda: advance(3.6e6), advance, Ranks(), Timing(**counts))[0]
 
     return sample
 
@@ -47,7 +47,7 @@ def test_sample_count_is_bounded_at_both_ends(sampled):
 
 
 def test_a_sample_is_the_slowest_ranks_time():
-    found = _timing.statistics(np.array([[1.0, 8.0, 3.0], [2.0, 5.0, 2.0]]))
+    found = timing.statistics(np.array([[1.0, 8.0, 3.0], [2.0, 5.0, 2.0]]))
     assert found == {
         "min_time": 2,
         "max_time": 8,
@@ -61,5 +61,5 @@ def test_a_sample_is_the_slowest_ranks_time():
 
 
 def test_one_slow_sample_is_not_noise_but_a_wide_spread_is():
-    assert not _timing.is_noisy(np.array([[10.0] * 9 + [100.0]]))
-    assert _timing.is_noisy(np.array([[8.0, 12.0] * 5]))
+    assert not timing.is_noisy(np.array([[10.0] * 9 + [100.0]]))
+    assert timing.is_noisy(np.array([[8.0, 12.0] * 5]))

@@ -155,9 +155,9 @@ def untraceable(problem, how):
 
 def compiled_twice(problem):
     """Prints the profile that each compilation is given, with a made-up one in place of the CPU's empty one."""
-    from runner import _profiling
+    from runner._measure import profiling
 
-    _profiling.get_profiled_instructions_proto = lambda folder: bytes(range(256)) * 20 + b"%d" % jax.process_index()
+    profiling.get_profiled_instructions_proto = lambda folder: bytes(range(256)) * 20 + b"%d" % jax.process_index()
     compile_it = jax.stages.Lowered.compile
 
     def spy(lowered, options=None):

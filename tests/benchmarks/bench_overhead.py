@@ -45,17 +45,17 @@ def trivial_call():
     import jax
     import jax.numpy as jnp
 
-    from runner import _timing
     from runner._job import Timing
-    from runner._program import Inputs, compile_program
-    from runner._ranks import Ranks
+    from runner._measure import timing
+    from runner._measure.program import Inputs, compile_program
+    from runner._measure.ranks import Ranks
 
     function, u = jax.jit(lambda u: u + 1), jnp.ones(8)
     program = compile_program(function, (u,))
-    inputs, wait = Inputs(function, program, (u,)), _timing.waiter(function(u))
+    inputs, wait = Inputs(function, program, (u,)), timing.waiter(function(u))
     ours, bare = [], []
     for _ in range(100):
-        ours += list(_timing.sample(program.compiled, inputs.fresh, wait, Ranks(), Timing(200, 0))[0] * 1e3)
+        ours += list(timing.sample(program.compiled, inputs.fresh, wait, Ranks(), Timing(200, 0))[0] * 1e3)
         for _ in range(200):
             start = perf_counter_ns()
             function(u).block_until_ready()

@@ -12,13 +12,14 @@ from statistics import median
 from measuring import Result, python
 
 import analysis
+from analysis._tables.roofline import roofline
 
 
 def results():
     seconds = {name: python("-m", "runner", f"+sweep={name}", f"out={name}")[1] for name in ("roofline", "collectives")}
     for name, value in seconds.items():
         yield Result(f"`+sweep={name}`, in s", value, high=120)
-    table = analysis.roofline_table(analysis.load("roofline"))
+    table = roofline(analysis.load("roofline"))
     roofs = table.groupby("devices")[["peak_gbps", "peak_gflops"]].max().to_numpy()
     detail = "; ".join(f"{gbps:.0f} GB/s and {gflops:.0f} GFLOP/s on {n + 1}" for n, (gbps, gflops) in enumerate(roofs))
     yield Result("Highest point of that sweep, over its roof", table["roof_fraction"].max(), high=1.1, detail=detail)
@@ -49,9 +50,9 @@ def one_core():
     from commands import built_in
 
     from kernels import Problem
-    from runner import _heap
+    from runner._measure import heap
 
-    _heap.keep_freed_memory()
+    heap.keep_freed_memory()
     contenders = {}
 
     def ours(name, shape, **options):

@@ -12,7 +12,7 @@ from analysis._directory import write_row
 from analysis._rows import Row
 from analysis._text import one_line
 from runner._job import Job
-from runner._launch import LAUNCH_LOG, LOOPBACK, RESULT, Fault, Launch, rank_log, read_launch_log
+from runner._measure.attempt import LAUNCH_LOG, LOOPBACK, RESULT, Attempt, Fault, rank_log, read_launch_log
 
 # The ranks keep the deadline themselves. This is for when they cannot.
 _GRACE_SECONDS = 8
@@ -29,7 +29,7 @@ class Processes(Protocol):
 def run_job(
     job: Job,
     folder: Path,
-    start: Callable[[Launch], Processes],
+    start: Callable[[Attempt], Processes],
     coordinator: str = LOOPBACK,
     one_host: bool = True,
     amend: Callable[[Row], Row] = dict,
@@ -38,15 +38,15 @@ def run_job(
     (folder / LAUNCH_LOG).write_text("")
     (folder / RESULT).unlink(missing_ok=True)
     port = _reserved_port()
-    launch = Launch(job, folder.resolve(), time.time() + job.timeout, coordinator, port.getsockname()[1], one_host)
+    attempt = Attempt(job, folder.resolve(), time.time() + job.timeout, coordinator, port.getsockname()[1], one_host)
     outcome = {"status": "cancelled", "reason": "the launcher was interrupted"}
     try:
-        processes = start(launch)
+        processes = start(attempt)
         try:
             processes.wait(job.timeout + _GRACE_SECONDS)
         finally:
             processes.stop()
-        outcome = _failure(launch)
+        outcome = _failure(attempt)
     except OSError as error:
         outcome = {"status": "error", "reason": f"the job's processes could not be started: {error}"}
     finally:
@@ -70,13 +70,13 @@ def _reserved_port() -> socket.socket:
     return holder
 
 
-def _failure(launch: Launch) -> dict[str, str]:
-    faults, messages = read_launch_log(launch.folder)
+def _failure(attempt: Attempt) -> dict[str, str]:
+    faults, messages = read_launch_log(attempt.folder)
     late = [fault for fault in faults if fault.status == "timeout"]
     if not faults:
         said = one_line(" ".join(messages[-3:]))[:400]
-        if time.time() >= launch.deadline:
-            return {"status": "timeout", "reason": f"no rank answered within {launch.job.timeout:g} s. {said}".strip()}
+        if time.time() >= attempt.deadline:
+            return {"status": "timeout", "reason": f"no rank answered within {attempt.job.timeout:g} s. {said}".strip()}
         return {
             "status": "crashed",
             "reason": f"the job's processes ended with no result; see {LAUNCH_LOG}. {said}".strip(),

@@ -12,7 +12,7 @@ import numpy as np
 
 from analysis._rows import Row
 from runner._job import Timing
-from runner._ranks import Ranks
+from runner._measure.ranks import Ranks
 
 # Processes differ from each other by more than 2%, so time is better spent on repeats than on a longer job.
 _PRECISION = 0.02

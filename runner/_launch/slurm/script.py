@@ -9,10 +9,10 @@ from typing import Any
 
 from submitit.slurm.slurm import _convert_mem, _make_sbatch_string
 
-from runner._config import SlurmConfig
 from runner._errors import Refused
-from runner._slurm.arrays import Array
-from runner._slurm.ledger import task_log
+from runner._launch.slurm.arrays import Array
+from runner._launch.slurm.ledger import task_log
+from runner._plan.config import SlurmConfig
 
 _PASSED_ON = "partition account qos constraint comment exclude exclusive gpus_per_node mem_per_gpu mem_per_cpu"
 # With any of these, the launcher could not find or follow its jobs.
@@ -65,7 +65,7 @@ def script(array: Array, settings: SlurmConfig, folder: Path) -> str:
     # submitit spells this one with a hyphen, and would write it twice.
     spelled = {name if name == "open-mode" else name.replace("-", "_"): value for name, value in wanted.items()}
     text = _make_sbatch_string(
-        shlex.join(["exec", sys.executable, "-m", "runner._slurm.allocation", str(folder)]),
+        shlex.join(["exec", sys.executable, "-m", "runner._launch.slurm.allocation", str(folder)]),
         folder,
         setup=settings.setup or None,
         additional_parameters=spelled,

@@ -14,9 +14,9 @@ from hydra.core.override_parser.types import Override, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
-from runner._config import COMMAND_KEYS, CONF
 from runner._errors import Refused, unknown
-from runner._source import is_built_in
+from runner._plan.config import COMMAND_KEYS, CONF
+from runner._plan.source import is_built_in
 
 MAX_JOBS = 100_000
 

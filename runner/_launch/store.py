@@ -16,7 +16,7 @@ from pathlib import Path
 
 import yaml
 
-from analysis._directory import JOBS, RESULTS, ROW, read_rows, write_row
+from analysis._directory import JOBS, PAGE, PLOTS, RESULTS, ROW, read_rows, write_row
 from analysis._rows import Row
 from runner import _machine
 from runner._errors import Refused
@@ -47,8 +47,9 @@ def writing(out: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def locked(out: Path, launcher: str) -> Iterator[None]:
     """One launcher at a time. The system releases the lock however the launcher ends."""
-    if (out / RESULTS).exists() and not (out / JOBS).is_dir():
-        raise Refused(f"{out} is no sweep directory, and its {RESULTS} would be overwritten: give another out.")
+    for name in () if (out / JOBS).is_dir() else (RESULTS, PAGE, PLOTS):
+        if (out / name).is_file() or any((out / name).glob("*")):
+            raise Refused(f"{out} is no sweep directory, and its {name} would be overwritten: give another out.")
     with writing(out):
         (out / JOBS).mkdir(parents=True, exist_ok=True)
         file = (out / _LOCK).open("a+")

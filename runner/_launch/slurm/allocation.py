@@ -9,12 +9,12 @@ from pathlib import Path
 
 from analysis._directory import gather, job_folders
 from analysis._rows import FAILURES, Row
-from runner._launch import LOOPBACK, Launch
-from runner._processes import Spawned
-from runner._slurm import commands, ledger
-from runner._slurm.commands import SlurmError, Task
-from runner._store import folder_of
-from runner._supervisor import run_job
+from runner._launch.processes import Spawned
+from runner._launch.slurm import commands, ledger
+from runner._launch.slurm.commands import SlurmError, Task
+from runner._launch.store import folder_of
+from runner._launch.supervisor import run_job
+from runner._measure.attempt import LOOPBACK, Attempt
 
 
 class _Allocation:
@@ -56,12 +56,12 @@ class _Allocation:
         # Slurm's name for a node need not resolve.
         return socket.gethostname() if first == os.environ.get("SLURMD_NODENAME") else first
 
-    def _start(self, launch: Launch) -> Spawned:
-        srun = ["srun", "--kill-on-bad-exit=1", "--export=ALL", f"--ntasks={launch.job.processes}"]
+    def _start(self, attempt: Attempt) -> Spawned:
+        srun = ["srun", "--kill-on-bad-exit=1", "--export=ALL", f"--ntasks={attempt.job.processes}"]
         # Since Slurm 22.05, srun does not inherit this from sbatch.
         if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):
             srun.append(f"--cpus-per-task={cpus}")
-        return Spawned([*srun, *self._orders.srun_args], launch)
+        return Spawned([*srun, *self._orders.srun_args], attempt)
 
     def _amend(self, row: Row) -> Row:
         row = row | {"slurm_job_id": self._id}

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 
 from analysis._dims import dims_text, parse_grid, weak_shape
 from runner import _machine
-from runner._axes import MAX_JOBS, Point, too_many_jobs
 from runner._errors import Refused, unknown, whole_number
-from runner._grids import NAMED_PDIMS, explicit_pdims, named_pdims
 from runner._job import BACKENDS, PRECISIONS, Job, Timing
-from runner._source import is_built_in, source_hash
+from runner._plan.axes import MAX_JOBS, Point, too_many_jobs
+from runner._plan.grids import NAMED_PDIMS, explicit_pdims, named_pdims
+from runner._plan.source import is_built_in, source_hash
 
 _MAX_DEVICES = 2**20
 
@@ -32,7 +32,7 @@ class Site(Protocol):
 
 
 def plan(points: Iterable[Point], site: Site) -> list[Job]:
-    """Every job once, in running order: the repeats of a point lie apart, so that drift reaches all points."""
+    """Every job once, in running order."""
     repeats: dict[str, tuple[Job, int]] = {}
     total = 0
     asked: set[int] = set()
@@ -51,7 +51,24 @@ def plan(points: Iterable[Point], site: Site) -> list[Job]:
     firsts = [(replace(job, skip=_cannot_run(job) or site.obstacle(job)), count) for job, count in repeats.values()]
     if all(job.skip for job, _ in firsts):
         raise Refused(f"no job can run: {firsts[0][0].skip}")
-    jobs = [replace(job, repeat=repeat) for job, count in firsts for repeat in range(count)]
+    return _in_running_order(firsts)
+
+
+def _in_running_order(points: list[tuple[Job, int]]) -> list[Job]:
+    """Round by round, so that drift reaches all points.
+
+    Settings that may be compared run back to back, and take turns to be first, so that drift cancels in their ratio.
+    """
+    rivals: dict[tuple, list[tuple[Job, int]]] = {}
+    for job, count in points:
+        rivals.setdefault((job.shape, job.devices), []).append((job, count))
+    jobs = [
+        replace(job, repeat=repeat)
+        for group in rivals.values()
+        for repeat in range(max(count for _, count in group))
+        for job, count in (group[::-1] if repeat % 2 else group)
+        if repeat < count
+    ]
     return sorted(jobs, key=lambda job: job.repeat)
 
 

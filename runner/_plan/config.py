@@ -11,7 +11,7 @@ from omegaconf import MISSING, OmegaConf
 from runner import _machine
 
 # By path, because a user's own `conf` package would hide `pkg://conf`.
-CONF = Path(__file__).resolve().parent.parent / "conf"
+CONF = Path(__file__).resolve().parents[2] / "conf"
 
 # These concern the whole command, so they cannot be swept.
 COMMAND_KEYS = ("out", "dry_run", "rerun", "cancel", "sweep", "cluster")

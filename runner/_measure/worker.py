@@ -12,30 +12,30 @@ import numpy as np
 
 from analysis._rows import Row, to_csv, write_atomically
 from kernels import Problem, Workload
-from runner import _backend, _observe, _profiling, _timing
 from runner._inspect.panels import describe
 from runner._inspect.sharding import sharding_facts
 from runner._job import Job
-from runner._job_report import Details, job_report
-from runner._launch import RESULT, Launch, rank_log
-from runner._program import Inputs, Program, compile_program, jitted
-from runner._ranks import Ranks
-from runner._source import source_hash
+from runner._measure import backend, observe, profiling, timing
+from runner._measure.attempt import RESULT, Attempt, rank_log
+from runner._measure.job_report import Details, job_report
+from runner._measure.program import Inputs, Program, compile_program, jitted
+from runner._measure.ranks import Ranks
+from runner._plan.source import source_hash
 
 
-def measure(launch: Launch, rank: int, local_rank: int, advance: Callable[..., None]) -> None:
+def measure(attempt: Attempt, rank: int, local_rank: int, advance: Callable[..., None]) -> None:
     """`advance` is told of each stage, so that a hang or a crash can be placed."""
-    job = launch.job
-    cores = _backend.start(launch, rank, local_rank)
-    _observe.require_devices(job)
+    job = attempt.job
+    cores = backend.start(attempt, rank, local_rank)
+    observe.require_devices(job)
     advance("connecting")
     ranks = Ranks(advance)
     # The source may have changed while the job was queued. The row records what ran.
-    row: Row = _observe.provenance(ranks) | {
+    row: Row = observe.provenance(ranks) | {
         "code": source_hash(job.target),
-        "cache_size": _observe.cache_size(job, ranks),
+        "cache_size": observe.cache_size(job, ranks),
     }
-    flags = {"oversubscribed": _observe.is_oversubscribed(ranks, cores)}
+    flags = {"oversubscribed": observe.is_oversubscribed(ranks, cores)}
 
     advance("building the workload")
     workload = _build(job)
@@ -46,7 +46,7 @@ def measure(launch: Launch, rank: int, local_rank: int, advance: Callable[..., N
     function, options = jitted(workload.run), None
     if job.pgle:
         advance("being profiled for PGLE")
-        profile = _pgle_profile(launch, function, workload, ranks)
+        profile = _pgle_profile(attempt, function, workload, ranks)
         options, flags["pgle_empty"] = {"fdo_profile": profile}, not profile
 
     advance("compiling")
@@ -58,17 +58,17 @@ def measure(launch: Launch, rank: int, local_rank: int, advance: Callable[..., N
     advance("making the first call")
     args = inputs.fresh()
     ranks.barrier()
-    first_call, output = _timing.time_call(program.compiled, args, jax.block_until_ready)
-    row |= _observe.observe_arrays(job, inputs.leaves, jax.tree.leaves(output))
+    first_call, output = timing.time_call(program.compiled, args, jax.block_until_ready)
+    row |= observe.observe_arrays(job, inputs.leaves, jax.tree.leaves(output))
     row |= program.figures() | _compile_times(program, first_call, ranks)
     flags |= {
         "unchecked": workload.check is None,
-        "constant_inputs": _observe.has_constant_inputs(program, inputs.leaves),
+        "constant_inputs": observe.has_constant_inputs(program, inputs.leaves),
     }
     details = Details({})
     if ranks.index == 0:
         listings = program.listings()
-        columns, audited, collectives = _observe.audit_program(listings, inputs.leaves + jax.tree.leaves(output))
+        columns, audited, collectives = observe.audit_program(listings, inputs.leaves + jax.tree.leaves(output))
         row, flags = row | columns, flags | audited
         arrays = {"input": inputs.leaves, "output": jax.tree.leaves(output)}
         panels = {
@@ -78,35 +78,35 @@ def measure(launch: Launch, rank: int, local_rank: int, advance: Callable[..., N
 
     advance("checking the result")
     row |= _verdict(workload, output, ranks)
-    wait = _timing.waiter(output)
+    wait = timing.waiter(output)
     del output, args
 
     if row["status"] == "ok":
         advance("being timed")
-        times = _timing.sample(program.compiled, inputs.fresh, wait, ranks, job.timing)
-        row |= _timing.statistics(times)
-        flags["noisy"] = _timing.is_noisy(times)
+        times = timing.sample(program.compiled, inputs.fresh, wait, ranks, job.timing)
+        row |= timing.statistics(times)
+        flags["noisy"] = timing.is_noisy(times)
         details = replace(details, times=times)
 
     if row["status"] == "ok" and job.profile:
         # Saved first, so that the timing stands even if tracing crashes or hangs.
-        _save(launch, ranks, row, flags | {"trace_failed": True}, details)
+        _save(attempt, ranks, row, flags | {"trace_failed": True}, details)
         advance("being traced")
-        breakdown = _profiling.breakdown(launch.folder, program, inputs, ranks, row["median_time"])
+        breakdown = profiling.breakdown(attempt.folder, program, inputs, ranks, row["median_time"])
         row |= breakdown.row if breakdown else {}
         flags["trace_failed"] = breakdown is None
         details = replace(details, breakdown=breakdown)
 
     advance("writing the results")
-    _save(launch, ranks, row, flags, details)
+    _save(attempt, ranks, row, flags, details)
 
 
-def _pgle_profile(launch: Launch, function: Any, workload: Workload, ranks: Ranks) -> bytes:
+def _pgle_profile(attempt: Attempt, function: Any, workload: Workload, ranks: Ranks) -> bytes:
     # Inside a command buffer, the profiler cannot tell the instructions apart.
     program = compile_program(function, workload.args, options={"xla_gpu_enable_command_buffer": ""})
-    profile = _profiling.instruction_profile(program, Inputs(function, program, workload.args), ranks)
+    profile = profiling.instruction_profile(program, Inputs(function, program, workload.args), ranks)
     if ranks.index == 0:
-        (launch.folder / "pgle.pb").write_bytes(profile)
+        (attempt.folder / "pgle.pb").write_bytes(profile)
     return profile
 
 
@@ -116,7 +116,7 @@ def _build(job: Job) -> Workload:
     options = {name: _instantiated(value) for name, value in json.loads(job.options).items()}
     problem = Problem(job.shape, jax.numpy.dtype(job.precision), job.pdims)
     if job.backend == "mpi":
-        _backend.open_mpi_groups(problem.mesh)
+        backend.open_mpi_groups(problem.mesh)
     workload = pkgutil.resolve_name(job.target)(problem, **options)
     if not isinstance(workload, Workload):
         raise TypeError(f"{job.target} must return a kernels.Workload, not {type(workload).__name__}")
@@ -149,15 +149,15 @@ def _verdict(workload: Workload, output: Any, ranks: Ranks) -> Row:
     return {"status": "wrong", "reason": f"the result failed the kernel's check on {where}; see {rank_log(failed[0])}"}
 
 
-def _save(launch: Launch, ranks: Ranks, row: Row, flags: dict[str, bool], details: Details) -> None:
+def _save(attempt: Attempt, ranks: Ranks, row: Row, flags: dict[str, bool], details: Details) -> None:
     if ranks.index == 0:
         row = row | {"warnings": " ".join(flag for flag in flags if flags[flag])}
         if details.times is not None:
             samples = (
                 {"sample": n, "rank": rank, "time": float(ms)} for (n, rank), ms in np.ndenumerate(details.times.T)
             )
-            write_atomically(launch.folder / "samples.csv", to_csv(samples, ("sample", "rank", "time")))
-        write_atomically(launch.folder / "report.md", job_report(launch.job.row(**row), details))
-        write_atomically(launch.folder / RESULT, json.dumps(row))
+            write_atomically(attempt.folder / "samples.csv", to_csv(samples, ("sample", "rank", "time")))
+        write_atomically(attempt.folder / "report.md", job_report(attempt.job.row(**row), details))
+        write_atomically(attempt.folder / RESULT, json.dumps(row))
     # A rank that left or crashed now would take the others down before rank 0 has finished.
     ranks.barrier()

@@ -5,7 +5,11 @@ import gc
 import numpy.fft
 import numpy.random  # noqa: F401
 
-from runner import _guard, _machine, _worker  # noqa: F401
+from runner import _machine
+from runner._measure import (
+    guard,  # noqa: F401
+    worker,  # noqa: F401
+)
 
 _machine.versions()
 # A collection in a fork would write to, and so copy, every page that holds one of these objects.

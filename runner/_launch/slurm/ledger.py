@@ -13,8 +13,8 @@ from pathlib import Path
 from analysis._directory import JOBS, DamagedRow, job_folders, read_row, write_row
 from analysis._rows import Row, write_atomically
 from runner._job import Job
-from runner._slurm import commands
-from runner._slurm.commands import SlurmError, Task
+from runner._launch.slurm import commands
+from runner._launch.slurm.commands import SlurmError, Task
 
 SLURM = "slurm"
 SCRIPT = "submit.sh"

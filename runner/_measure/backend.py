@@ -7,15 +7,16 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from runner import _heap, _machine
-from runner._launch import LOOPBACK, Launch
+from runner import _machine
+from runner._measure import heap
+from runner._measure.attempt import LOOPBACK, Attempt
 
 _HEARTBEAT_SECONDS = 10
 
 
-def start(launch: Launch, rank: int, local_rank: int) -> list[str]:
+def start(attempt: Attempt, rank: int, local_rank: int) -> list[str]:
     """Returns the core of each of this process's CPU devices."""
-    job = launch.job
+    job = attempt.job
     on_cpu = job.backend != "nccl"
     local_devices = job.devices // job.processes
     # A fork has JAX imported already, so JAX_* variables would come too late.
@@ -24,7 +25,7 @@ def start(launch: Launch, rank: int, local_rank: int) -> list[str]:
     cores = []
     if on_cpu:
         cores = _pin(rank * local_devices, local_devices)
-        _heap.keep_freed_memory()
+        heap.keep_freed_memory()
         jax.config.update("jax_platforms", "cpu")
         jax.config.update("jax_num_cpu_devices", local_devices)
         # XLA would spread one device's loops over the other devices' cores, where no trace sees them.
@@ -36,7 +37,7 @@ def start(launch: Launch, rank: int, local_rank: int) -> list[str]:
         # A profile turns this scheduler on. Without it here, pgle=false,true would compare two changes at once.
         _default_flag("xla_gpu_enable_latency_hiding_scheduler", "true")
     if job.processes > 1:
-        _join(launch, rank, local_rank)
+        _join(attempt, rank, local_rank)
     elif not on_cpu:
         jax.config.update("jax_cuda_visible_devices", "0")
         jax.config.update("jax_rocm_visible_devices", "0")
@@ -71,22 +72,22 @@ def _pin(first: int, count: int) -> list[str]:
     return [_machine.core_of(cpu) for cpu in chosen]
 
 
-def _join(launch: Launch, rank: int, local_rank: int) -> None:
-    job = launch.job
+def _join(attempt: Attempt, rank: int, local_rank: int) -> None:
+    job = attempt.job
     # That service catches SIGTERM, so a rank that Slurm tries to end would live on.
     jax.config.update("jax_enable_preemption_service", False)
     if job.backend != "nccl":
         jax.config.update("jax_cpu_collectives_implementation", job.backend)
     # gRPC would try to reach the coordinator through the site's web proxy.
     bypassed = os.environ.get("no_grpc_proxy") or os.environ.get("no_proxy")  # noqa: SIM112
-    os.environ["no_grpc_proxy"] = ",".join(filter(None, [bypassed, launch.coordinator]))  # noqa: SIM112
-    local = launch.one_host or launch.coordinator in (LOOPBACK, "localhost")
+    os.environ["no_grpc_proxy"] = ",".join(filter(None, [bypassed, attempt.coordinator]))  # noqa: SIM112
+    local = attempt.one_host or attempt.coordinator in (LOOPBACK, "localhost")
     if local:
         _keep_collectives_on_loopback()
-    address = f"{LOOPBACK if local else launch.coordinator}:{launch.port}"
+    address = f"{LOOPBACK if local else attempt.coordinator}:{attempt.port}"
     jax.distributed.initialize(
         coordinator_address=address,
-        coordinator_bind_address=address if local else f"[::]:{launch.port}",
+        coordinator_bind_address=address if local else f"[::]:{attempt.port}",
         num_processes=job.processes,
         process_id=rank,
         local_device_ids=[_own_gpu(local_rank)] if job.backend == "nccl" else None,

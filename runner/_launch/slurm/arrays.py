@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from runner._config import SlurmConfig
 from runner._job import Job
+from runner._plan.config import SlurmConfig
 
 # Beside its timeout, a job needs time for srun to start and for its ranks to be ended.
 _JOB_OVERHEAD_SECONDS = 20

@@ -17,8 +17,8 @@ from runner import _machine
 from runner._inspect import audit, hlo
 from runner._inspect.audit import Collective
 from runner._job import Job
-from runner._program import Program
-from runner._ranks import Ranks
+from runner._measure.program import Program
+from runner._measure.ranks import Ranks
 
 
 class Contradiction(Exception):

@@ -13,7 +13,7 @@ import numpy as np
 from analysis._read.layout import header, sniff
 from analysis._read.text import records
 from analysis._rows import JHP_COLUMNS, InputError, Row, jhp_cells, report_name, to_csv, write_atomically
-from runner._job_report import Details, job_report
+from runner._measure.job_report import Details, job_report
 
 
 def save(csv: Path, row: Row, details: Details, report: Path | None, arrays: Mapping[str, Any] | None) -> None:

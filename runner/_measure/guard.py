@@ -23,7 +23,7 @@ from typing import NoReturn
 
 from analysis._text import one_line
 from runner import _machine
-from runner._launch import LAUNCH_LOG, Fault, Launch, rank_log
+from runner._measure.attempt import LAUNCH_LOG, Attempt, Fault, rank_log
 
 _STOPPED_SECONDS = 5
 _OUT_OF_MEMORY = re.compile(r"RESOURCE_EXHAUSTED|out of memory|std::bad_alloc", re.IGNORECASE)
@@ -60,14 +60,14 @@ class _Slate:
         return json.loads(text) if text.endswith(b"]") else None
 
 
-def forked(launch: Launch, rank: int) -> NoReturn:
+def forked(attempt: Attempt, rank: int) -> NoReturn:
     """A rank that the fork server started."""
     # Ctrl-C is for the launcher, which then ends the ranks in order.
     os.setsid()
-    _redirect(launch.folder / LAUNCH_LOG)
+    _redirect(attempt.folder / LAUNCH_LOG)
     launcher = multiprocessing.parent_process()
     assert launcher is not None
-    _guard(launch, rank, rank, [launcher.sentinel])
+    _guard(attempt, rank, rank, [launcher.sentinel])
 
 
 def _spawned() -> NoReturn:
@@ -77,7 +77,7 @@ def _spawned() -> NoReturn:
         return next(int(os.environ[name]) for name in names if name in os.environ)
 
     rank = index("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
-    _guard(Launch.from_json(sys.argv[1]), rank, int(os.environ.get("SLURM_LOCALID", rank)), [])
+    _guard(Attempt.from_json(sys.argv[1]), rank, int(os.environ.get("SLURM_LOCALID", rank)), [])
 
 
 def end_with(parent: int, number: signal.Signals) -> None:
@@ -95,26 +95,26 @@ def _redirect(log: Path) -> None:
     os.close(descriptor)
 
 
-def _guard(launch: Launch, rank: int, local_rank: int, lifelines: list[int]) -> NoReturn:
+def _guard(attempt: Attempt, rank: int, local_rank: int, lifelines: list[int]) -> NoReturn:
     slate = _Slate()
     guard = os.getpid()
     oom_kills = _machine.oom_kills()
     worker = os.fork()
     if worker == 0:
         end_with(guard, signal.SIGKILL)
-        _work(launch, rank, local_rank, slate)
+        _work(attempt, rank, local_rank, slate)
 
-    ending = _watch(worker, launch.deadline, lifelines)
+    ending = _watch(worker, attempt.deadline, lifelines)
     step, stage = slate.progress
     words = slate.last_words()
     if words:
         status, reason, when = words
         Fault(rank, status, reason, step, when, bool(_LOST_PEER.search(reason))).announce()
     elif ending == "late":
-        reason = f"was still {stage} after timeout={launch.job.timeout:g} s"
+        reason = f"was still {stage} after timeout={attempt.job.timeout:g} s"
         Fault(rank, "timeout", reason, step, time.time()).announce()
         # The other ranks need a moment to report, and then to write their stacks, before this one takes them down.
-        pause = 0.2 if launch.job.processes == 1 else 0.6
+        pause = 0.2 if attempt.job.processes == 1 else 0.6
         time.sleep(pause)
         with contextlib.suppress(ProcessLookupError):
             os.kill(worker, signal.SIGUSR1)
@@ -122,7 +122,7 @@ def _guard(launch: Launch, rank: int, local_rank: int, lifelines: list[int]) -> 
     elif ending == "stopped":
         Fault(rank, "timeout", f"was stopped by a signal while {stage}", step, time.time()).announce()
     elif isinstance(ending, int) and (ending or stage != "done"):
-        _death(launch, rank, ending, slate, _machine.oom_kills() > oom_kills).announce()
+        _death(attempt, rank, ending, slate, _machine.oom_kills() > oom_kills).announce()
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(worker, signal.SIGKILL)
     if not isinstance(ending, int):
@@ -154,9 +154,9 @@ def _watch(worker: int, deadline: float, lifelines: list[int]) -> int | str:
             return "dismissed"
 
 
-def _death(launch: Launch, rank: int, code: int, slate: _Slate, system_killed: bool) -> Fault:
+def _death(attempt: Attempt, rank: int, code: int, slate: _Slate, system_killed: bool) -> Fault:
     step, stage = slate.progress
-    log = launch.folder / rank_log(rank)
+    log = attempt.folder / rank_log(rank)
     tail = ""
     with contextlib.suppress(OSError), log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 16384))
@@ -172,12 +172,12 @@ def _death(launch: Launch, rank: int, code: int, slate: _Slate, system_killed: b
     return Fault(rank, "crashed", f"{how} while {stage}", step, time.time(), lost_peer)
 
 
-def _work(launch: Launch, rank: int, local_rank: int, slate: _Slate) -> NoReturn:
+def _work(attempt: Attempt, rank: int, local_rank: int, slate: _Slate) -> NoReturn:
     code = 1
     try:
         # A group of its own, so that whatever the kernel starts is ended with it.
         os.setpgid(0, 0)
-        _redirect(launch.folder / rank_log(rank))
+        _redirect(attempt.folder / rank_log(rank))
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         faulthandler.enable()
         # Writes the stack to the log, and then ends the process.
@@ -185,9 +185,9 @@ def _work(launch: Launch, rank: int, local_rank: int, slate: _Slate) -> NoReturn
         # If memory runs out, the system should pick the worker, not the launcher or the user's editor.
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
-        from runner._worker import measure
+        from runner._measure.worker import measure
 
-        measure(launch, rank, local_rank, slate.advance)
+        measure(attempt, rank, local_rank, slate.advance)
         slate.advance("done")
         code = 0
     except BaseException as error:

@@ -9,24 +9,25 @@ from pathlib import Path
 from analysis._directory import gather, read_rows
 from analysis._rows import Row
 from analysis._text import counted, number
-from runner import _store
-from runner._config import SlurmConfig
 from runner._errors import Refused, whole_number
 from runner._job import Job
-from runner._local import require_mpi_wrapper
-from runner._progress import Progress
-from runner._slurm import commands, ledger
-from runner._slurm.arrays import Array, arrange
-from runner._slurm.commands import SlurmError
-from runner._slurm.ledger import Orders, Ticket
-from runner._slurm.script import node_hours, script, user_directives
-from runner._slurm.watch import Watch
+from runner._launch import store
+from runner._launch.processes import require_mpi_wrapper
+from runner._launch.progress import Progress
+from runner._launch.slurm import commands, ledger
+from runner._launch.slurm.arrays import Array, arrange
+from runner._launch.slurm.commands import SlurmError
+from runner._launch.slurm.ledger import Orders, Ticket
+from runner._launch.slurm.script import node_hours, script, user_directives
+from runner._launch.slurm.watch import Watch
+from runner._plan.config import SlurmConfig
 
 _COUNTS = "devices_per_node jobs_per_task cpus_per_task timeout_min array_parallelism max_array_size patience"
 
 
 class Slurm:
     name = "slurm"
+    detaches = True
 
     def __init__(self, settings: SlurmConfig, out: Path, dry_run: bool) -> None:
         for key in _COUNTS.split():
@@ -84,10 +85,12 @@ class Slurm:
         tickets = {job.name: self._held[job.name] for job in jobs if job.name in self._held}
         fresh = [job for job in jobs if job.name not in tickets]
         arrays = self._arrange([job for job in fresh if not job.skip])
-        self._protect_results(out, arrays)
+        finished = {name: row for name, row in read_rows(out).items() if row["status"] == "ok"}
+        self._protect_results(out, [array for array in arrays if any(job.name in finished for job in array.jobs)])
+        _name_hardware([finished[name] for name in finished.keys() - {job.name for job in jobs}])
         if tickets:
             print(f"{counted(len(tickets), 'job')} submitted before, and not again.", file=sys.stderr)
-        _store.reset(out, fresh)
+        store.reset(out, fresh)
         refusals = []
         for array in arrays:
             try:
@@ -95,7 +98,7 @@ class Slurm:
             except SlurmError as error:
                 refusals.append(f"sbatch refused {self._describe(array, cost=False)}: {error}")
                 for job in array.jobs:
-                    ledger.give_up(_store.folder_of(out, job), "error", refusals[-1])
+                    ledger.give_up(store.folder_of(out, job), "error", refusals[-1])
         gather(out)
         if refusals and not tickets:
             raise Refused(refusals[0])
@@ -122,10 +125,9 @@ class Slurm:
 
     def _protect_results(self, out: Path, arrays: list[Array]) -> None:
         """A rerun that sbatch would refuse must not cost the results that it was to replace."""
-        finished = {name for name, row in read_rows(out).items() if row["status"] == "ok"}
-        for array in (array for array in arrays if any(job.name in finished for job in array.jobs)):
+        for array in arrays:
             trial = out / ".trial.sh"
-            with _store.writing(out):
+            with store.writing(out):
                 trial.write_text(script(array, self._settings, ledger.array_folder(out)), encoding="utf-8")
             try:
                 commands.try_out(trial.resolve())
@@ -136,7 +138,7 @@ class Slurm:
 
     def _submit(self, out: Path, array: Array) -> dict[str, Ticket]:
         folder, settings = ledger.array_folder(out), self._settings
-        with _store.writing(out):
+        with store.writing(out):
             folder.mkdir(parents=True)
             (folder / ledger.SCRIPT).write_text(script(array, settings, folder), encoding="utf-8")
             for index, jobs in enumerate(array.tasks):
@@ -145,6 +147,12 @@ class Slurm:
         ledger.write_receipt(folder, slurm_id)
         print(f"Submitted Slurm job {slurm_id}: {self._describe(array)}.", file=sys.stderr)
         return {job.name: Ticket(folder.name, index) for index, jobs in enumerate(array.tasks) for job in jobs}
+
+
+def _name_hardware(kept: list[Row]) -> None:
+    """A login node cannot tell what the queue will give, so the user is told what the kept rows ran on."""
+    if kinds := sorted({str(row["cpu_model"] if row["device_kind"] == "cpu" else row["device_kind"]) for row in kept}):
+        print(f"The finished jobs ran on {' and '.join(kinds)}. For other hardware, give another out.", file=sys.stderr)
 
 
 def _at_most(hours: float) -> str:

@@ -1,24 +1,25 @@
 """The local launcher: one job at a time, since jobs side by side would disturb each other's timings."""
 
-import os
 import shutil
 from pathlib import Path
 
 from analysis._directory import gather
 from analysis._rows import Row
 from analysis._text import counted
-from runner import _machine, _store
+from runner import _machine
 from runner._errors import Refused
 from runner._job import Job
-from runner._launch import Launch
-from runner._processes import Forked, Spawned
-from runner._progress import Progress
-from runner._slurm.ledger import held_jobs
-from runner._supervisor import run_job
+from runner._launch import store
+from runner._launch.processes import Forked, Spawned, require_mpi_wrapper
+from runner._launch.progress import Progress
+from runner._launch.slurm.ledger import held_jobs
+from runner._launch.supervisor import run_job
+from runner._measure.attempt import Attempt
 
 
 class Local:
     name = "local"
+    detaches = False
 
     def backend(self, asked: str) -> str:
         if asked == "auto":
@@ -55,7 +56,7 @@ class Local:
         return ""
 
     def launch(self, out: Path, jobs: list[Job]) -> str:
-        _store.reset(out, jobs)
+        store.reset(out, jobs)
         gather(out)
         runnable = [job for job in jobs if not job.skip]
         if not runnable:
@@ -64,22 +65,12 @@ class Local:
         with Progress(len(runnable)) as progress:
             for job in runnable:
                 progress.show(f"running {job.name}")
-                folder = _store.folder_of(out, job)
+                folder = store.folder_of(out, job)
                 progress.ended(run_job(job, folder, _start), folder)
         return "ended"
 
 
-def _start(launch: Launch) -> Forked | Spawned:
-    if launch.job.backend == "mpi":
-        return Spawned(["mpiexec", "-n", str(launch.job.processes)], launch)
-    return Forked(launch)
-
-
-def require_mpi_wrapper() -> None:
-    library = os.environ.get("MPITRAMPOLINE_LIB")
-    if not library or not Path(library).is_file():
-        found = f"{library} does not exist" if library else "it is not set"
-        raise Refused(
-            f"backend=mpi needs MPITRAMPOLINE_LIB to name a libmpiwrapper.so, and {found}: "
-            "build eschnett/MPIwrapper against your MPI, or use backend=gloo."
-        )
+def _start(attempt: Attempt) -> Forked | Spawned:
+    if attempt.job.backend == "mpi":
+        return Spawned(["mpiexec", "-n", str(attempt.job.processes)], attempt)
+    return Forked(attempt)

@@ -11,10 +11,10 @@ from pathlib import Path
 import jax
 from jax.experimental.profiler import get_profiled_instructions_proto
 
-from runner import _timing
 from runner._inspect import hlo, trace
-from runner._program import Inputs, Program
-from runner._ranks import Ranks
+from runner._measure import timing
+from runner._measure.program import Inputs, Program
+from runner._measure.ranks import Ranks
 
 _TRACED_MS, _FEWEST_CALLS, _MOST_CALLS = 400, 3, 12
 _PGLE_CALLS = 3
@@ -40,7 +40,7 @@ def _record(folder: Path, program: Program, inputs: Inputs, ranks: Ranks, calls:
         args = inputs.fresh()
         ranks.barrier()
         with jax.profiler.TraceAnnotation(trace.CALL):
-            output = _timing.time_call(program.compiled, args, jax.block_until_ready)
+            output = timing.time_call(program.compiled, args, jax.block_until_ready)
         del output
     with _logged():
         jax.profiler.stop_trace()

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from analysis._rows import Row
-from runner import _heap
+from runner._measure import heap
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Inputs:
             leaves = [leaf.copy() if given else leaf for leaf, given in zip(self.leaves, self._donated, strict=True)]
             args = jax.tree.unflatten(self._tree, jax.block_until_ready(leaves))
         if self._buffers:
-            _heap.make_room(self._buffers)
+            heap.make_room(self._buffers)
         return args
 
 

@@ -9,9 +9,11 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
-from runner import _guard
-from runner._launch import LAUNCH_LOG, Launch
+from runner._errors import Refused
+from runner._measure import guard
+from runner._measure.attempt import LAUNCH_LOG, Attempt
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 
@@ -21,15 +23,15 @@ class Forked:
 
     @staticmethod
     def prepare() -> None:
-        _CONTEXT.set_forkserver_preload(["runner._preload"])
+        _CONTEXT.set_forkserver_preload(["runner._launch.preload"])
         # The server inherits this, so that Ctrl-C during its imports prints no traceback.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         multiprocessing.forkserver.ensure_running()
         signal.signal(signal.SIGINT, handler)
 
-    def __init__(self, launch: Launch) -> None:
-        ranks = range(launch.job.processes)
-        self._ranks = [_CONTEXT.Process(target=_guard.forked, args=(launch, rank), daemon=True) for rank in ranks]
+    def __init__(self, attempt: Attempt) -> None:
+        ranks = range(attempt.job.processes)
+        self._ranks = [_CONTEXT.Process(target=guard.forked, args=(attempt, rank), daemon=True) for rank in ranks]
         for process in self._ranks:
             process.start()
 
@@ -57,17 +59,17 @@ class Forked:
 class Spawned:
     """`prefix` is a command that starts one Python for each rank, and ends them all when one fails."""
 
-    def __init__(self, prefix: list[str], launch: Launch) -> None:
-        command = [*prefix, sys.executable, "-m", "runner._guard", launch.to_json()]
+    def __init__(self, prefix: list[str], attempt: Attempt) -> None:
+        command = [*prefix, sys.executable, "-m", "runner._measure.guard", attempt.to_json()]
         parent = os.getpid()
-        with (launch.folder / LAUNCH_LOG).open("a") as log:
+        with (attempt.folder / LAUNCH_LOG).open("a") as log:
             self._process = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 process_group=0,
-                preexec_fn=lambda: _guard.end_with(parent, signal.SIGTERM),
+                preexec_fn=lambda: guard.end_with(parent, signal.SIGTERM),
             )
 
     def wait(self, seconds: float) -> None:
@@ -92,3 +94,13 @@ class Spawned:
 
 def _time_is_up(*frame: object) -> None:
     raise TimeoutError
+
+
+def require_mpi_wrapper() -> None:
+    library = os.environ.get("MPITRAMPOLINE_LIB")
+    if not library or not Path(library).is_file():
+        found = f"{library} does not exist" if library else "it is not set"
+        raise Refused(
+            f"backend=mpi needs MPITRAMPOLINE_LIB to name a libmpiwrapper.so, and {found}: "
+            "build eschnett/MPIwrapper against your MPI, or use backend=gloo."
+        )

@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 from analysis._directory import JOBS, DamagedRow, read_row
-from runner._progress import Progress
-from runner._slurm import commands, ledger
-from runner._slurm.commands import SlurmError, Task
-from runner._slurm.ledger import Ticket
+from runner._launch.progress import Progress
+from runner._launch.slurm import commands, ledger
+from runner._launch.slurm.commands import SlurmError, Task
+from runner._launch.slurm.ledger import Ticket
 
 # The pause between polls is a tenth of the time waited so far, within these bounds.
 _PAUSE_SECONDS = (2.0, 30.0)

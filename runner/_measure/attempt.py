@@ -16,7 +16,7 @@ _FAULT_MARK = "scalesweep-fault "
 
 
 @dataclass(frozen=True)
-class Launch:
+class Attempt:
     """One attempt at a job."""
 
     job: Job
@@ -30,7 +30,7 @@ class Launch:
         return json.dumps(asdict(self) | {"folder": str(self.folder)})
 
     @classmethod
-    def from_json(cls, text: str) -> "Launch":
+    def from_json(cls, text: str) -> "Attempt":
         fields = json.loads(text)
         return cls(**fields | {"job": Job.from_dict(fields["job"]), "folder": Path(fields["folder"])})
 

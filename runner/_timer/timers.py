@@ -15,11 +15,12 @@ import numpy as np
 from analysis._dims import dims_text
 from analysis._rows import FORMAT, SIZES, Row
 from analysis._text import one_line
-from runner import _machine, _observe, _timing
-from runner._job_report import Details
-from runner._program import compile_program, jitted
-from runner._ranks import Ranks
-from runner._timer_files import save
+from runner import _machine
+from runner._measure import observe, timing
+from runner._measure.job_report import Details
+from runner._measure.program import compile_program, jitted
+from runner._measure.ranks import Ranks
+from runner._timer.files import save
 
 _LISTINGS = {"Jaxpr": "JAXPR", "Lowered code": "LOWERED", "Compiled code": "COMPILED"}
 
@@ -67,7 +68,7 @@ class AbstractTimer:
 
     def _time(self, fun: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[float, Any]:
         self._ranks.barrier()
-        return _timing.time_call(functools.partial(fun, **kwargs) if kwargs else fun, args, self._wait)
+        return timing.time_call(functools.partial(fun, **kwargs) if kwargs else fun, args, self._wait)
 
     def _wait(self, output: Any) -> None:
         """Until the output is ready."""
@@ -148,12 +149,12 @@ class AbstractTimer:
             raise ValueError(f"the processes called chrono_fun different numbers of times: {list(map(len, samples))}.")
         times = np.array(samples, float)
         kept = times[:, ~np.isnan(times).any(axis=0)]
-        flags = {"recompiled": kept.size < times.size, "noisy": kept.size and _timing.is_noisy(kept)}
+        flags = {"recompiled": kept.size < times.size, "noisy": kept.size and timing.is_noisy(kept)}
         row = {
             "jit_time": round(max(jit_times), 6) or None,
             "warnings": " ".join(name for name in flags if flags[name]),
         }
-        return (kept, row | _timing.statistics(kept)) if kept.size else (None, row)
+        return (kept, row | timing.statistics(kept)) if kept.size else (None, row)
 
 
 class JaxTimer(AbstractTimer):
@@ -182,7 +183,7 @@ class JaxTimer(AbstractTimer):
         return super()._time(fun, args, kwargs)
 
     def _provenance(self) -> Row:
-        return _observe.provenance(self._ranks)
+        return observe.provenance(self._ranks)
 
     def chrono_jit(self, fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         output = super().chrono_jit(fun, *args, **kwargs)

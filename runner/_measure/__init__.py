@@ -1,0 +1,1 @@
+"""Third: what runs in each rank of a job."""

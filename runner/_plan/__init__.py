@@ -1,0 +1,1 @@
+"""First: from the config to frozen jobs. Nothing is started or written."""
