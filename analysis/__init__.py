@@ -7,30 +7,15 @@ if TYPE_CHECKING:
     from analysis._figures.roofline import plot_roofline
     from analysis._figures.scaling import plot_size, plot_strong, plot_weak
     from analysis._read.load import load
-    from analysis._tables.collectives import collectives_table
     from analysis._tables.compare import compare
     from analysis._tables.predict import predict
-    from analysis._tables.roofline import roofline_table
     from analysis._tables.scaling import scaling_table
 
-__all__ = [
-    "collectives_table",
-    "compare",
-    "load",
-    "plot_roofline",
-    "plot_size",
-    "plot_strong",
-    "plot_weak",
-    "predict",
-    "roofline_table",
-    "scaling_table",
-]
+__all__ = ["compare", "load", "plot_roofline", "plot_size", "plot_strong", "plot_weak", "predict", "scaling_table"]
 
 _HOMES = {
     "load": "_read.load",
     "scaling_table": "_tables.scaling",
-    "roofline_table": "_tables.roofline",
-    "collectives_table": "_tables.collectives",
     "compare": "_tables.compare",
     "predict": "_tables.predict",
     "plot_roofline": "_figures.roofline",

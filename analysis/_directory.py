@@ -1,6 +1,7 @@
 """The layout of a sweep directory, and the one row in each job's folder."""
 
 import csv
+import re
 from pathlib import Path
 
 from analysis._rows import COLUMNS, STATUSES, InputError, Row, require_known_format, to_csv, unprotect, write_atomically
@@ -8,6 +9,8 @@ from analysis._rows import COLUMNS, STATUSES, InputError, Row, require_known_for
 JOBS = "jobs"
 ROW = "row.csv"
 RESULTS = "results.csv"
+PAGE = "report.html"
+PLOTS = "plots"
 
 
 class DamagedRow(InputError):
@@ -21,6 +24,11 @@ def is_sweep(path: Path) -> bool:
 def job_folders(sweep: Path) -> list[Path]:
     jobs = sweep / JOBS
     return sorted(path for path in jobs.iterdir() if path.is_dir()) if jobs.is_dir() else []
+
+
+def point_of(job: str) -> str:
+    """A job's name without its repeat index."""
+    return re.sub(r"-r\d+$", "", job)
 
 
 def write_row(folder: Path, row: Row) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+import analysis
 from analysis._rows import to_csv
 
 _serial = itertools.count()
@@ -59,3 +60,7 @@ def save(path, *lines):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(lines), encoding="utf-8")
     return path
+
+
+def load(rows, name="runs.csv"):
+    return analysis.load(write(Path(name), rows))

@@ -13,7 +13,7 @@ import pytest
 from synthetic import jhp_line, save
 
 from analysis._rows import COLUMNS, STATUSES, WARNINGS
-from runner._config import CONF, Config, SlurmConfig
+from runner._plan.config import CONF, Config, SlurmConfig
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

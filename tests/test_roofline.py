@@ -11,6 +11,7 @@ from commands import run
 from synthetic import row, save, write
 
 import analysis
+from analysis._tables.roofline import public_roofline, roofline
 
 pytestmark = [pytest.mark.usefixtures("workdir"), pytest.mark.filterwarnings("ignore:there is no .* roof")]
 MIB = 2**20
@@ -32,7 +33,7 @@ PROBES = [
 
 
 def table(rows, **options):
-    return analysis.roofline_table(analysis.load(write(Path("runs.csv"), rows)), **options).set_index("function")
+    return public_roofline(roofline(analysis.load(write(Path("runs.csv"), rows)), **options)).set_index("function")
 
 
 def test_roofs_are_the_best_probes_and_each_point_gets_its_bound():
@@ -184,17 +185,20 @@ def test_other_harnesses_results_load_and_broken_ones_are_named(analyse):
     assert analyse("roofline", "in/broken.json", save("worse.json", "[]")).returncode == 2
 
 
-def test_bandwidths_follow_nccl_tests_and_the_fit_finds_the_network():
+def test_bandwidths_follow_nccl_tests_and_the_fit_finds_the_network(analyse):
     factors = {"all_reduce": 1.5, "all_gather": 0.75, "reduce_scatter": 0.75, "all_to_all": 0.75, "ppermute": 1}
     rows = [
         row(0.02 + 4 * edge**3 * factor / 25e6, 4, edge, function=name)
         for name, factor in factors.items()
         for edge in (8, 64, 256)
     ]
-    found = analysis.collectives_table(analysis.load(write(Path("runs.csv"), rows)))
+    found = pd.read_csv(io.StringIO(analyse("table", write(Path("runs.csv"), rows), "--format", "csv").stdout))
     assert list(found["busbw_gbps"] / found["algbw_gbps"]) == pytest.approx(list(found["function"].map(factors)))
     assert list(found["algbw_gbps"]) == pytest.approx(list(found["message_bytes"] / found["time"] / 1e6))
     assert [*found["latency_us"], *found["fitted_gbps"]] == pytest.approx([20] * 15 + [25] * 15)
+    mixed = write(Path("mixed.csv"), [*rows, row(1)])
+    assert all(words in analyse("table", mixed).stdout for words in ("Strong scaling", "a latency of 20.0 µs"))
+    assert "collectives are left out" in analyse("table", mixed, "--format", "csv").stderr
 
 
 def test_shipped_sweeps_end_with_their_own_tables_and_figures():
@@ -202,4 +206,4 @@ def test_shipped_sweeps_end_with_their_own_tables_and_figures():
     done = run("+sweep=roofline", "kernel=saxpy,fma", "devices=1", *quick, "out=roofs")
     assert done.stdout.count("(measured)") == 2 and Path("roofs/plots/roofline.pdf").exists()
     done = run("+sweep=collectives", "kernel=all_reduce", "grid=4,16,64", "devices=2", *quick, "out=network")
-    assert "fitted" in done.stdout and Path("network/plots/collectives.png").exists()
+    assert "to within" in done.stdout and Path("network/plots/collectives.png").exists()

@@ -87,8 +87,8 @@ def test_table_command_in_every_format(tmp_path, analyse):
     assert analyse("table", path).stdout.splitlines()[3:] == [
         "64³ (baseline: 1 device, 10 ms)",
         "devices  pdims   time  speedup  efficiency  repeats  device_hours",
-        "      1  1x1    10.00  1.00     100%              1     2.778e-06",
-        "      2  2x1    6.250  1.60     80%               1     3.472e-06",
+        "      1  1x1    10.00     1.00        100%        1     2.778e-06",
+        "      2  2x1    6.250     1.60         80%        1     3.472e-06",
         "Efficiency falls to 80% at 2 devices.",
     ]
 
@@ -106,3 +106,10 @@ def test_table_command_refuses_with_the_cause(tmp_path, analyse, rows, args, wor
     done = analyse("table", write(tmp_path / "runs.csv", rows), *args)
     assert (done.returncode, done.stdout) == (2, "")
     assert words in done.stderr
+
+
+def test_latex_table_leaves_what_all_rows_share_to_the_caption(analyse, tmp_path):
+    rows = [row(time, devices, warnings="noisy", device_kind="50% GPU") for time, devices in ((10, 1), (6, 2))]
+    *table, caption = analyse("table", write(tmp_path / "runs.csv", rows), "--format", "latex").stdout.splitlines()
+    assert table[2] == r"function & devices & pdims & time & speedup & efficiency & device\_hours & warnings \\"
+    assert caption.startswith("% For the caption") and "x 64, y 64" in caption and r"50\% GPU" in caption

@@ -10,8 +10,8 @@ from analysis._read.load import load, load_sources
 from analysis._read.paths import Paths, Source, sources
 from analysis._rows import COLUMNS, JHP_COLUMNS, InputError, jhp_cells, to_csv, write_atomically
 from analysis._tables.formats import records
-from analysis._tables.names import series_names, shape_name
-from analysis._tables.points import default_metric, series_keys
+from analysis._tables.names import distinct_shapes, series_names, shape_name
+from analysis._tables.points import default_metric, pdims_names, series_keys
 from analysis._text import aligned, counted
 from analysis._warn import some, warn
 
@@ -75,8 +75,7 @@ def probe(*paths: Paths) -> str:
     """What each file holds, in the terms of `plot`'s filters."""
     blocks = []
     for source, rows in load(*paths).groupby("source", sort=False):
-        shapes = rows[["x", "y", "z"]].drop_duplicates().sort_values(["x", "y", "z"]).to_numpy()
-        grids = rows[["devices", "px", "py"]].drop_duplicates().sort_values(["devices", "px"]).to_numpy()
+        shapes = distinct_shapes(rows).to_numpy()
         flags = rows["warnings"].str.split().explode().value_counts()
         facts = {
             "status": [f"{count} {status}" for status, count in rows["status"].value_counts().items()],
@@ -84,7 +83,7 @@ def probe(*paths: Paths) -> str:
             "devices": sorted(set(rows["devices"])),
             "nodes": sorted(set(rows["nodes"].dropna().astype(int))),
             "sizes": [f"{shape_name(shape)} (global_{'x'.join(map(str, shape))})" for shape in shapes],
-            "pdims": [f"{px}x{py}" for _, px, py in grids],
+            "pdims": list(pdims_names(rows.sort_values(["devices", "px"])).unique()),
             "options": [text for text in rows["options"].unique() if json.loads(text or "{}")],
             "flags": [f"{flag} ({count})" for flag, count in flags.items()],
             "default metric": [default_metric(rows)],

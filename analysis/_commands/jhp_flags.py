@@ -27,7 +27,8 @@ def add_commands(commands: Any) -> None:
     inputs.add_argument("paths", nargs="*", metavar="PATH", help="sweep directories, files, folders or globs")
     inputs.add_argument("-f", "--csv_files", nargs="+", default=[], metavar="PATH", help="the same, as a flag")
     plot = commands.add_parser("plot", parents=[inputs], help="draw one figure, with jax-hpc-profiler's flags")
-    plot.set_defaults(run=_plot)
+    # Only the Python functions choose the unit of time.
+    plot.set_defaults(run=_plot, time_units="ms")
     _add_filters(plot.add_argument_group("which rows"))
     _add_looks(plot.add_argument_group("how they are drawn"))
 
@@ -64,7 +65,6 @@ def _add_looks(group: Any) -> None:
     views = "against devices: Strong, Weak, or data, which -d decides; against size: WeakFixed or GPUs"
     group.add_argument("-sc", "--scaling", type=_scaling, help=views)
     group.add_argument("-mu", "--memory_units", default="GB", metavar="UNIT", help="bytes, KB, MB, GB or TB, by 1024")
-    group.add_argument("-tu", "--time_units", default="ms", metavar="UNIT", help="ns, us, ms or s")
     group.add_argument("-fs", "--figure_size", nargs=2, type=float, metavar="INCHES", help="default: as needed")
     group.add_argument("-o", "--output", default="plot.png", metavar="FILE", help="default: plot.png")
     group.add_argument("-l", "--label_text", metavar="TEMPLATE", help="see label_help")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis._tables.names import shape_name
+from analysis._tables.names import shape_names
 from analysis._tables.points import group_ids
 from analysis._text import aligned, one_line
 
@@ -47,7 +47,7 @@ def labelled(table: pd.DataFrame, template: str) -> pd.DataFrame:
 
 def _values(rows: pd.DataFrame) -> dict[str, str]:
     first = rows.iloc[0]
-    shapes = [shape_name(shape) for shape in rows.sort_values("volume")[["x", "y", "z"]].to_numpy()]
+    shapes = list(shape_names(rows.sort_values("volume")))
     return {
         "m": first["series"] or Path(first["source"]).stem,
         "f": first["function"],

@@ -16,7 +16,8 @@ from analysis._tables.formats import FORMATS, render
 from analysis._tables.points import time_metric
 from analysis._tables.predict import predictions, public_predictions
 from analysis._tables.roofline import public_roofline, roofline, summary
-from analysis._tables.scaling import curves, public_columns, scalings_of, with_cost
+from analysis._tables.scaling import curves, public_scaling, scalings_of, with_cost
+from analysis._warn import warn
 
 
 def _fraction(text: str) -> float:
@@ -39,7 +40,7 @@ def add_commands(commands: Any, inputs: argparse.ArgumentParser) -> None:
         return command
 
     calls: dict[str, Any] = {"type": float, "default": 1, "metavar": "N", "help": "device_hours is for this many calls"}
-    command = add("table", "print a scaling table", _table, figure=False)
+    command = add("table", "print a scaling table, or the bandwidths of collectives", _table, figure=False)
     command.add_argument("--scaling", choices=("strong", "weak"), help="default: what the jobs were run for")
     command.add_argument("--calls", **calls)
     command.add_argument("--by", action="append", metavar="COLUMN", help="also keep curves apart by this column")
@@ -50,8 +51,6 @@ def add_commands(commands: Any, inputs: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--device", metavar="NAME", help="the hardware of rows from files, as in 'A100 80GB SXM'")
     command.add_argument("--summary", action="store_true", help="print counts, ranges and each device's figures")
-
-    add("collectives", "print bandwidths, and the latency and bandwidth that fit them", _collectives)
 
     meaning = "say whether BEFORE or AFTER is faster; exits 1 on a regression or new failure, and 3 if unclear"
     command = add("compare", meaning, _compare)
@@ -78,18 +77,22 @@ def _print(args: argparse.Namespace, text: str, table: pd.DataFrame) -> None:
 
 def _table(args: argparse.Namespace) -> None:
     runs = load(*args.paths)
-    if runs["function"].isin(COLLECTIVES).all():
-        raise InputError("a collective's message is not divided among devices: use `python -m analysis collectives`.")
-    runs = runs[~runs["function"].isin(COLLECTIVES)]
-    scalings = [args.scaling] if args.scaling else scalings_of(runs)
-    if len(scalings) > 1 and args.format != "text":
+    metric, is_collective = time_metric(runs, args.metric), runs["function"].isin(COLLECTIVES)
+    kernels = runs[~is_collective]
+    # The text, and the table for the other formats.
+    parts = []
+    for view in [] if kernels.empty else [args.scaling] if args.scaling else scalings_of(kernels):
+        table = with_cost(curves(kernels, view, metric, args.by), args.calls)
+        parts.append((terminal.scaling_text(table), public_scaling(table)))
+    if len(parts) > 1 and args.format != "text":
         raise InputError("these rows hold both strong and weak scaling: choose one with --scaling.")
-    tables = [with_cost(curves(runs, view, time_metric(runs, args.metric), args.by), args.calls) for view in scalings]
-    print(
-        "\n\n".join(map(terminal.scaling_text, tables))
-        if args.format == "text"
-        else render(public_columns(tables[0]), args.format)
-    )
+    # A collective's message is not divided among devices, so it has a table of another kind.
+    if not parts or (args.format == "text" and (is_collective & (runs["status"] == "ok")).any()):
+        table = collectives(runs, metric)
+        parts.append((terminal.collectives_text(table), public_collectives(table)))
+    elif args.format != "text" and is_collective.any():
+        warn("the collectives are left out, since their table has other columns: --format text shows both.")
+    _print(args, "\n\n".join(text for text, _ in parts), parts[0][1])
 
 
 def _roofline(args: argparse.Namespace) -> None:
@@ -103,17 +106,6 @@ def _roofline(args: argparse.Namespace) -> None:
         from analysis._figures.style import save
 
         save(figures.draw_roofline(table), args.output)
-
-
-def _collectives(args: argparse.Namespace) -> None:
-    runs = load(*args.paths)
-    table = collectives(runs, time_metric(runs, args.metric))
-    _print(args, terminal.collectives_text(table), public_collectives(table))
-    if args.output:
-        from analysis._figures.collectives import draw_collectives
-        from analysis._figures.style import save
-
-        save(draw_collectives(table), args.output)
 
 
 def _compare(args: argparse.Namespace) -> int:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from analysis._dims import dims_text, parse_dims, parse_grid
 from analysis._rows import InputError
-from analysis._tables.names import shape_name
-from analysis._tables.points import volumes
+from analysis._tables.names import distinct_shapes, shape_names
+from analysis._tables.points import pdims_names, volumes
 from analysis._warn import some, warn
 
 DECOMPOSITIONS = ("slab_yz", "slab_xy", "pencils")
@@ -58,12 +58,10 @@ def select(
     runs = _filtered(runs, "precision", [str(name).lower() for name in listed(precisions)], runs["precision"])
     runs = _filtered(runs, "backend", [str(name).lower() for name in listed(backends)], runs["backend"])
     runs = _filtered(runs, "device count", [str(count) for count in listed(gpus)], runs["devices"].astype(str))
-    names = runs["px"].astype(str) + "x" + runs["py"].astype(str)
-    runs = _filtered(runs, "pdims", [_pdims_text(each) for each in listed(pdims)], names)
+    runs = _filtered(runs, "pdims", [_pdims_text(each) for each in listed(pdims)], pdims_names(runs))
     if queries := listed(sizes):
-        shapes = runs[["x", "y", "z"]].drop_duplicates().sort_values(["x", "y", "z"]).to_numpy()
         masks = {query: size_mask(runs, query, by_x) for query in queries}
-        runs = _matching(runs, "size", masks, [shape_name(shape) for shape in shapes])
+        runs = _matching(runs, "size", masks, list(shape_names(distinct_shapes(runs))))
     return runs
 
 

@@ -11,7 +11,8 @@ from analysis._figures.style import ink, plain
 
 _SIZE = 6.5
 _DIRECTIONS = np.array([(0, 1), (1, 1), (0, -1), (-1, -1), (1, 0), (-1, 0), (1, -1), (-1, 1)])
-_COLLISION = 1000
+# The cost of a place, in points of distance from the marker.
+_COLLISION, _CROSSING = 1000, 40
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def annotate(ax: Axes, notes: Sequence[Note], reach: int = 1) -> bool:
         offsets = directions * (half + np.where(abs(directions).sum(axis=1, keepdims=True) == 2, 0.75, 1) * gaps)
         boxes = np.hstack([marker + offsets - half, marker + offsets + half])
         outside = (boxes[:, :2] < frame[:2]).any(axis=1) | (boxes[:, 2:] > frame[2:]).any(axis=1)
-        costs = _COLLISION * (_overlaps(boxes, taken) + outside) + _overlaps(boxes, np.hstack([strokes, strokes]))
+        crossed = _overlaps(boxes, np.hstack([strokes, strokes]))
+        costs = _COLLISION * (_overlaps(boxes, taken) + outside) + _CROSSING * (crossed > 0) + crossed
         best = int(np.argmin(costs + gaps[:, 0]))
         label.xyann = tuple(offsets[best])
         if best >= len(_DIRECTIONS):
@@ -68,6 +70,8 @@ def _strokes(ax: Axes) -> np.ndarray:
     """Pixels along every line and error bar."""
     paths = [line.get_transform().transform(line.get_xydata()) for line in ax.lines if line.get_linestyle() != "None"]
     paths += [ax.transData.transform(bar) for bars in ax.collections for bar in getattr(bars, "get_segments", list)()]
-    pieces = [np.linspace(path[:-1], path[1:], 40).reshape(-1, 2) for path in paths if len(path) > 1]
+    pieces = [
+        np.linspace(path[:-1], path[1:], 40 if len(path) > 2 else 120).reshape(-1, 2) for path in paths if len(path) > 1
+    ]
     pixels = np.vstack([np.empty((0, 2)), *pieces])
     return pixels[np.isfinite(pixels).all(axis=1)]

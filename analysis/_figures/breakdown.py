@@ -45,11 +45,12 @@ def draw_breakdown(table: pd.DataFrame) -> Figure:
             ax.set_title(style.plain(style.wrapped(curve_name(curve), 42)))
             ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
             ax.grid(False, axis="x")
-        style.title(figure, f"Where the time goes in {table.attrs['view']} scaling, with ms above each bar")
+        style.title(figure, f"Where the time goes in {table.attrs['view']} scaling")
         handles: list = [
             Patch(facecolor=colour, hatch=hatch, edgecolor="white", label=PARTS[part])
             for part, (colour, hatch) in _LOOKS.items()
         ]
+        handles.append(style.guide("above each bar: ms", linestyle=""))
         handles += [style.guide(text, linestyle="") for text in _MARKS if text[0] in "".join(_marks(table))]
         style.legend_below(figure, handles)
         figure.draw_without_rendering()

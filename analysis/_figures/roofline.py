@@ -26,7 +26,11 @@ def plot_roofline(
     metric: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """GFLOP/s against intensity, under the roofs. Arguments as in `roofline_table`; `ax` takes a single panel."""
+    """GFLOP/s against intensity, under the roofs. `ax` takes a single panel.
+
+    `peaks` is a CSV file of one device's peaks, or a sweep that measured them. `device` names the
+    hardware of rows that do not say it, or say it too vaguely.
+    """
     return draw_roofline(roofline(runs, peaks, device, metric), ax)
 
 

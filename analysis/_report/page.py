@@ -16,6 +16,7 @@ from analysis._report.prose import findings, methods
 from analysis._rows import WARNINGS
 from analysis._tables.formats import cell_texts
 from analysis._tables.names import common_name
+from analysis._tables.points import pdims_names
 from analysis._tables.roofline import panel_names
 from analysis._tables.study import Study
 from analysis._text import counted
@@ -112,7 +113,7 @@ def _problems(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     runs = runs[unfinished | flagged]
     named = runs.assign(
         grid=[dims_text(shape) for shape in runs[["x", "y", "z"]].to_numpy()],
-        pdims=[dims_text(pdims) for pdims in runs[["px", "py"]].to_numpy()],
+        pdims=pdims_names(runs),
         options=runs["options"].replace("{}", ""),
         where=runs["job"].where(runs["job"] != "", runs["series"]),
         why=runs["warnings"].map(

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from analysis._rows import FAILURES, WARNINGS
+from analysis._tables.collectives import fitted_terms
 from analysis._tables.findings import curve_name, explain
 from analysis._tables.roofline import panel_names
 from analysis._tables.study import Study
-from analysis._text import counted, duration, number
+from analysis._text import counted, duration
 from analysis._warn import some
 
 
@@ -66,8 +67,7 @@ def _roofs(study: Study) -> Iterator[tuple[str, str]]:
 
 def _collectives(table: pd.DataFrame | None) -> Iterator[tuple[str, str]]:
     for row in [] if table is None else table.drop_duplicates("curve").dropna(subset="fit_error").to_dict("records"):
-        terms = {"a latency of {} µs": row["latency_us"], "a bus bandwidth of {} GB/s": row["fitted_gbps"]}
-        fitted = " and ".join(text.format(number(value, 3)) for text, value in terms.items() if value > 0)
+        fitted = " and ".join(fitted_terms(row))
         yield row["label"] or row["function"], f"Its times fit {fitted}, to within {row['fit_error']:.0%}."
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
+from analysis._directory import PAGE, PLOTS
 from analysis._figures import gallery
 from analysis._figures.style import save
 from analysis._report.page import Picture, page
@@ -18,8 +19,6 @@ from analysis._tables.study import Study
 from analysis._text import counted
 from analysis._warn import warn
 
-PLOTS = "plots"
-PAGE = "report.html"
 # Points in all figures together.
 _WORTH_PROCESSES = 200
 _OUR_FIGURES = re.compile(rf"({'|'.join(gallery.KINDS)})(-\d+)?\.(png|pdf)")

@@ -4,30 +4,25 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
-from analysis._rows import COLLECTIVES, InputError
-from analysis._tables.names import series_names, telling_keys
-from analysis._tables.points import combine_repeats, group_ids, item_size, measured, series_keys, time_metric, volumes
+from analysis._rows import COLLECTIVES, Row
+from analysis._tables.names import public, series_names
+from analysis._tables.points import combine_repeats, group_ids, item_size, measured, series_keys, volumes
+from analysis._text import number
 
 _FEWEST_SIZES = 3
-
-
-def collectives_table(runs: pd.DataFrame, *, metric: str | None = None) -> pd.DataFrame:
-    """One row per collective and message size. The fitted columns are the same along a curve."""
-    return public_collectives(collectives(runs, time_metric(runs, metric)))
+_PUBLIC = (
+    "devices nodes message_bytes time time_low time_high algbw_gbps busbw_gbps latency_us fitted_gbps fit_error "
+    "repeats warnings metric"
+)
 
 
 def public_collectives(table: pd.DataFrame) -> pd.DataFrame:
-    columns = "function precision backend devices nodes message_bytes time time_low time_high algbw_gbps busbw_gbps"
-    columns += " latency_us fitted_gbps fit_error repeats warnings metric"
-    public = table[list(dict.fromkeys([*columns.split(), *telling_keys(table, table.attrs["keys"])]))]
-    public.attrs = {}
-    return public
+    return public(table, _PUBLIC)
 
 
 def collectives(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """One row per collective and message size. The fitted columns are the same along a curve."""
     runs = runs[runs["function"].isin(COLLECTIVES)]
-    if runs.empty:
-        raise InputError("no row is of a collective: run `python -m runner +sweep=collectives`.")
     keys = [*series_keys(runs), "devices", "nodes"]
     points = combine_repeats(measured(runs, metric), keys, metric)
     message = volumes(points) * item_size(points)
@@ -38,11 +33,17 @@ def collectives(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
     table = table.sort_values(["backend", "precision", "devices", "function", "message_bytes"], ignore_index=True)
     table = table.assign(curve=group_ids(table, keys), label=series_names(table, keys), metric=metric)
     fits = pd.DataFrame(
-        {number: _fit(curve) for number, curve in table.groupby("curve")}, ["latency_us", "fitted_gbps", "fit_error"]
+        {key: _fit(curve) for key, curve in table.groupby("curve")}, ["latency_us", "fitted_gbps", "fit_error"]
     )
     table = table.join(fits.T, on="curve")
     table.attrs = {"keys": keys}
     return table
+
+
+def fitted_terms(row: Row) -> list[str]:
+    """Those that the sizes could measure."""
+    terms = {"a latency of {} µs": row["latency_us"], "a bus bandwidth of {} GB/s": row["fitted_gbps"]}
+    return [text.format(number(value, 3)) for text, value in terms.items() if value > 0]
 
 
 def _fit(curve: pd.DataFrame) -> list[float]:

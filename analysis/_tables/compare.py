@@ -1,30 +1,27 @@
-"""Whether a change helped: the ratio of two settings' times, judged on repeats in separate processes."""
+"""Whether a change helped: which points of two settings match, and what else differs between them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from analysis._dims import dims_text
 from analysis._rows import FAILURES, InputError
-from analysis._tables.doubts import flags_of
-from analysis._tables.names import series_names
+from analysis._tables.names import series_names, value_text
 from analysis._tables.points import (
+    PLACEMENT,
     SERIES,
     SHAPE,
     combine_repeats,
     group_ids,
-    log_ratio_error,
     measured,
+    pdims_names,
     require_runs,
-    t_quantile,
     time_metric,
 )
+from analysis._tables.verdicts import judge
 from analysis._warn import some, warn
 
-_ALPHA = 0.05
-_MOST_REPEATS = 1000
 _IDENTITY = ("function", "precision", "backend", "scaling", "pgle", *SHAPE, "devices", "px", "py")
 _CIRCUMSTANCES = (
     "device_kind",
@@ -38,9 +35,6 @@ _CIRCUMSTANCES = (
 )
 # What changes along with a column, and so cannot be matched on.
 _FOLLOWS = {"pdims": ("px", "py"), "devices": ("px", "py", "nodes"), "function": ("target", "code"), "grid": SHAPE}
-_RESULTS = (
-    "time_before time_after ratio ratio_low ratio_high verdict repeats_before repeats_after more_repeats warnings"
-)
 
 
 @dataclass(frozen=True)
@@ -103,49 +97,33 @@ def comparison(
     runs["match"] = group_ids(runs, keys)
     runs["name"] = _names(runs, keys)
     new_failures = _new_failures(runs)
-    if not new_failures or (runs["status"] == "ok").any():
-        valued = measured(runs.drop(columns="name"), metric)
-        points = combine_repeats(valued, ["side", *_further_keys(valued, keys, by), "match"], metric)
-    else:
+    if new_failures and not (runs["status"] == "ok").any():
         raise InputError(f"no job has a result: {some(new_failures)}.")
     names = runs.drop_duplicates("match").set_index("match")["name"]
-    old, new = _paired(points, _further_keys(valued, keys, by), names, sides)
+    old, new = _on_both_sides(_points(measured(runs.drop(columns="name"), metric), keys, by, metric), names, sides)
     if old.empty and not new_failures:
         raise InputError("no point has a result on both sides: if they differ in one setting, name it with --by.")
     _warn_of_circumstances(old, new, by)
-    judged = _judge(old, new, threshold)
     identity = [key for key in keys if key != "scaling" or runs["scaling"].nunique() > 1]
-    table = pd.concat([old[identity], judged[_RESULTS.split()]], axis=1).assign(metric=metric)
+    table = pd.concat([old[identity], judge(old, new, threshold)], axis=1).assign(metric=metric)
     pending = bool((runs["status"] == "pending").any())
     return Comparison(table, old["match"].map(names), sides, threshold, new_failures, pending)
 
 
 def _split(runs: pd.DataFrame, by: str, baseline: object) -> tuple[pd.DataFrame, pd.DataFrame, tuple[str, str]]:
-    runs = runs.assign(pdims=runs["px"].astype(str) + "x" + runs["py"].astype(str))
+    runs = runs.assign(pdims=pdims_names)
     if by not in runs:
         raise InputError(f"there is no column '{by}' to compare by: choose from {', '.join(runs)}.")
-    known = runs[runs[by].notna() & (runs[by] != "")]
-
-    def text(value: object) -> str:
-        return (
-            f"{value:g}"
-            if isinstance(value, float)
-            else str(value).lower()
-            if pd.api.types.is_bool(value)
-            else str(value)
-        )
-
-    texts = known[by].map(text)
-    values = list(
-        dict.fromkeys(
-            texts[known[by].sort_values(key=None if known[by].dtype != object else lambda c: c.map(text)).index]
-        )
-    )
+    known = runs[runs[by].notna() & (runs[by] != "")].reset_index(drop=True)
+    texts = known[by].map(value_text)
+    # An option may hold numbers and words, which sort only as text.
+    order = (texts if known[by].dtype == object else known[by]).sort_values().index
+    values = list(texts[order].unique())
     if len(values) != 2:
         raise InputError(f"{by} must have two values to compare, and has {len(values)}: {some(values, 10)}.")
-    if baseline is not None and text(baseline) not in values:
+    if baseline is not None and value_text(baseline) not in values:
         raise InputError(f"the baseline must be {' or '.join(values)}, not {baseline}.")
-    first, second = values[::-1] if baseline is not None and text(baseline) == values[1] else values
+    first, second = values[::-1] if baseline is not None and value_text(baseline) == values[1] else values
     return known[texts == first], known[texts == second], (f"{by}={first}", f"{by}={second}")
 
 
@@ -162,11 +140,21 @@ def _match_keys(runs: pd.DataFrame, by: str | None) -> list[str]:
     return [key for key in keys if key not in dropped]
 
 
-def _further_keys(runs: pd.DataFrame, keys: list[str], by: str | None) -> list[str]:
-    """Unlike rows of one side are no repeats of each other, so they are matched on what they differ in."""
+def _points(runs: pd.DataFrame, keys: list[str], by: str | None, metric: str) -> pd.DataFrame:
+    """Indexed so that points which match have the same number. `rounds` has each repeat's time, by sweep and index."""
+    # Unlike rows of one side are no repeats of each other, so they are matched on what they differ in.
     groups = runs.groupby(["side", "match"])
     candidates = (key for key in (*SERIES, "nodes") if key not in (*keys, by, "options"))
-    return [key for key in candidates if (groups[key].nunique(dropna=False) > 1).any()]
+    further = [key for key in candidates if (groups[key].nunique(dropna=False) > 1).any()]
+    runs = runs.assign(pair=group_ids(runs, ["match", *further]))
+    runs = runs.assign(point=group_ids(runs, ["side", "pair", *SHAPE, *PLACEMENT]))
+    rounds: dict[int, dict[tuple, float]] = defaultdict(dict)
+    for point, source, repeat, time in runs[["point", "source", "repeat", metric]].dropna().to_numpy():
+        rounds[point][source, repeat] = time
+    points = combine_repeats(runs, ["point"], metric)
+    points = points.assign(rounds=[rounds[point] for point in points["point"]])
+    # Two device counts are each represented by their fastest pdims.
+    return points.loc[points.groupby(["side", "pair"])["time"].idxmin()].set_index("pair")
 
 
 def _names(runs: pd.DataFrame, keys: list[str]) -> pd.Series:
@@ -183,19 +171,19 @@ def _names(runs: pd.DataFrame, keys: list[str]) -> pd.Series:
 
 
 def _new_failures(runs: pd.DataFrame) -> list[str]:
-    failed = runs[runs["status"].isin(FAILURES)]
-    new = failed[(failed["side"] == 1) & ~failed["match"].isin(failed["match"][failed["side"] == 0])].drop_duplicates(
-        "match"
-    )
+    """The points that fail now and did not before, and those that had a result and have none left."""
+    failed, ok = runs["status"].isin(FAILURES), runs["status"] == "ok"
+
+    def had(rows: pd.Series, side: int) -> pd.Series:
+        return runs["match"].isin(runs["match"][rows & (runs["side"] == side)])
+
+    new = runs[failed & (runs["side"] == 1) & (~had(failed, 0) | (had(ok, 0) & ~had(ok, 1)))].drop_duplicates("match")
     for row in new.to_dict("records"):
         warn(f"newly fails: {row['name']} ({row['status']}: {row['reason'] or 'no reason given'}).")
     return list(new["name"])
 
 
-def _paired(
-    points: pd.DataFrame, further: list[str], names: pd.Series, sides: tuple[str, str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    points = points.set_index(group_ids(points, ["match", *further]))
+def _on_both_sides(points: pd.DataFrame, names: pd.Series, sides: tuple[str, str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     old, new = points[points["side"] == 0], points[points["side"] == 1]
     for side, own, other in ((sides[0], old, new), (sides[1], new, old)):
         if len(alone := own.index.difference(other.index)):
@@ -210,38 +198,3 @@ def _warn_of_circumstances(old: pd.DataFrame, new: pd.DataFrame, by: str | None)
         if pairs and name != by and name not in _FOLLOWS.get(by or "", ()):
             changes = sorted(f"{a or 'unknown'} to {b or 'unknown'}" for a, b in pairs)
             warn(f"the two sides differ in {name}: {some(changes)}.")
-
-
-def _judge(old: pd.DataFrame, new: pd.DataFrame, threshold: float) -> pd.DataFrame:
-    # Bonferroni: among many identical points, one would otherwise pass by chance.
-    level = 1 - _ALPHA / 2 / max(1, len(old))
-    change, least = np.log(new["time"] / old["time"]), np.log1p(threshold)
-    error, freedom = log_ratio_error(new, old)
-    half = t_quantile(level, freedom) * error
-    real = (change.abs() > half) & (change.abs() > least)
-    flags = [" ".join(flags_of(pair)) for pair in zip(old["warnings"], new["warnings"], strict=True)]
-    # With an empty profile, both sides ran the same program.
-    same_program = (old["pgle"] != new["pgle"]) & np.array(["pgle_empty" in each for each in flags], bool)
-    conditions = [change.abs() + half <= least, same_program, real & (change > 0), real]
-    verdict = np.select(conditions, ["same", "unclear", "slower", "faster"], "unclear")
-    table = pd.DataFrame(
-        {"ratio": np.exp(change), "ratio_low": np.exp(change - half), "ratio_high": np.exp(change + half)}
-    )
-    for side, points in (("before", old), ("after", new)):
-        table[f"time_{side}"], table[f"repeats_{side}"] = points["time"], points["repeats"]
-    more = _repeats_to_settle(old, new, np.where(change.abs() > least, change.abs(), least - change.abs()), level)
-    return table.assign(
-        verdict=verdict, more_repeats=more.where((verdict == "unclear") & ~same_program), warnings=flags
-    )
-
-
-def _repeats_to_settle(old: pd.DataFrame, new: pd.DataFrame, room: np.ndarray, level: float) -> pd.Series:
-    """How many more on each side would narrow the interval to `room`, if the spread stays. Empty if none would."""
-    variance = sum(side["log_error"] ** 2 * side["repeats"] for side in (old, new))
-    have = np.minimum(old["repeats"], new["repeats"])
-    counts = np.arange(2, _MOST_REPEATS + 1)
-    widths = stdtrit(2 * counts - 2, level) / np.sqrt(counts)
-    enough = np.sqrt(np.asarray(variance, float))[:, None] * widths < room[:, None]
-    needed = pd.Series(counts[enough.argmax(axis=1)], old.index).where(enough.any(axis=1))
-    # One repeat shows no spread. Three do.
-    return (needed.mask(have < 2, 3) - have).clip(lower=1)

@@ -10,6 +10,9 @@ from analysis._text import aligned, markdown_table, number, one_line
 
 FORMATS = ("text", "csv", "markdown", "latex")
 
+_NUMBER = re.compile(r"-?[\d.]+(e[-+]\d+)?%?")
+# A reader looks for these, even where all rows agree.
+_KEPT = ("function", "devices", "time", "speedup", "efficiency", "ratio", "verdict", "bound", "warnings")
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -34,11 +37,12 @@ def render(table: pd.DataFrame, style: str) -> str:
         return to_csv(records(table), list(table)).rstrip("\n")
     columns = {name: cell_texts(table[name]) for name in table}
     columns = {name: texts for name, texts in columns.items() if any(texts)}
+    shared = _take_shared(columns) if style == "latex" else ""
     rows = [list(columns), *map(list, zip(*columns.values(), strict=True))]
-    numeric = [pd.api.types.is_numeric_dtype(table[name]) for name in columns]
+    numeric = [all(map(_NUMBER.fullmatch, filter(None, texts))) for texts in columns.values()]
     if style == "text":
         return aligned(rows, numeric)
-    return markdown_table(rows) if style == "markdown" else _latex(rows, numeric)
+    return markdown_table(rows) if style == "markdown" else _latex(rows, numeric, shared)
 
 
 def cell_texts(column: pd.Series) -> list[str]:
@@ -53,10 +57,21 @@ def cell_texts(column: pd.Series) -> list[str]:
     return [text(value) for value in column]
 
 
-def _latex(rows: list[list[str]], numeric: list[bool]) -> str:
+def _take_shared(columns: dict[str, list[str]]) -> str:
+    """Removes the columns that a page has no room for, and says what they held."""
+    if "pdims" in columns:
+        del columns["px"], columns["py"]
+    same = [name for name, texts in columns.items() if len(texts) > 1 and len(set(texts)) == 1 and name not in _KEPT]
+    return ", ".join(f"{name} {columns.pop(name)[0]}" for name in same)
+
+
+def _latex(rows: list[list[str]], numeric: list[bool], shared: str) -> str:
     special = re.compile("|".join(map(re.escape, _LATEX)))
-    head, *body = (
-        " & ".join(special.sub(lambda c: _LATEX[c[0]], one_line(cell)) for cell in row) + r" \\" for row in rows
-    )
+
+    def escaped(text: str) -> str:
+        return special.sub(lambda character: _LATEX[character[0]], one_line(text))
+
+    head, *body = (" & ".join(map(escaped, row)) + r" \\" for row in rows)
     sides = "".join("r" if right else "l" for right in numeric)
-    return "\n".join([rf"\begin{{tabular}}{{{sides}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"])
+    lines = [rf"\begin{{tabular}}{{{sides}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
+    return "\n".join(lines + [f"% For the caption, in every row: {escaped(shared)}."] * bool(shared))

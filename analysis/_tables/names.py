@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from analysis._dims import dims_text
-from analysis._tables.points import SERIES, group_ids
+from analysis._tables.points import SERIES, SHAPE, group_ids
 from analysis._text import counted, one_line
 
 # These are named whenever they vary. The rest are named only where two curves would otherwise look the same.
@@ -18,9 +18,24 @@ def shape_name(shape: Sequence[float]) -> str:
     return f"{int(shape[0])}³" if len(set(shape)) == 1 else dims_text(shape).replace("x", "×")
 
 
+def shape_names(frame: pd.DataFrame) -> pd.Series:
+    return pd.Series([shape_name(shape) for shape in frame[list(SHAPE)].to_numpy()], frame.index, str)
+
+
+def distinct_shapes(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[list(SHAPE)].drop_duplicates().sort_values(list(SHAPE))
+
+
 def volume_name(points: float) -> str:
     edge = round(points ** (1 / 3))
     return f"{edge}³" if edge**3 == points else f"{points:,.0f} points"
+
+
+def value_text(value: Any) -> str:
+    """A setting as it is written on the command line."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).lower() if pd.api.types.is_bool(value) else str(value)
 
 
 def _part(key: str, value: Any) -> str:
@@ -28,9 +43,7 @@ def _part(key: str, value: Any) -> str:
         return ""
     if key == "devices":
         return counted(int(value), "device")
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    text = one_line(str(value).lower() if pd.api.types.is_bool(value) else str(value))
+    text = one_line(value_text(value))
     return text if key in _BARE else f"{key.removeprefix('kernel.')}={text}"
 
 
@@ -52,6 +65,15 @@ def telling_keys(frame: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     if {"code", "function"} <= set(keys) and (series.groupby("function")["code"].nunique() > 1).any():
         chosen.append("code")
     return list(dict.fromkeys(chosen))
+
+
+def public(table: pd.DataFrame, columns: str) -> pd.DataFrame:
+    """What a user gets of a working table: these columns, the kernels' options, and all that tells series apart."""
+    options = [name for name in table if name.startswith("kernel.")]
+    names = ["function", "precision", "backend", *columns.split(), *options, *telling_keys(table, table.attrs["keys"])]
+    chosen = table[list(dict.fromkeys(names))]
+    chosen.attrs = {}
+    return chosen
 
 
 def series_names(frame: pd.DataFrame, keys: Sequence[str]) -> pd.Series:

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from analysis._dims import dims_text
+from analysis._directory import point_of
 from analysis._rows import COLUMNS, FAILURES, InputError
 from analysis._tables.doubts import flagged, flags_of, has_inflated_mean
 from analysis._text import counted
@@ -48,6 +49,10 @@ def volumes(runs: pd.DataFrame) -> pd.Series:
     return runs["x"].astype(float) * runs["y"] * runs["z"]
 
 
+def pdims_names(runs: pd.DataFrame) -> pd.Series:
+    return runs["px"].astype(int).astype(str) + "x" + runs["py"].astype(int).astype(str)
+
+
 def item_size(runs: pd.DataFrame) -> pd.Series:
     """The bytes of one element, by the dtype that was observed. A complex one has two parts of its precision."""
     dtypes = runs["dtypes"].where(runs["dtypes"] != "", runs["precision"])
@@ -82,12 +87,12 @@ def measured(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
         warn(f"{counted(int((~valued).sum()), 'job')} left out: {', '.join(left_out)}.")
 
     # A failed job records less than its finished repeats, but the name before the repeat index is the same.
-    point = runs["job"].str.replace(r"-r\d+$", "", regex=True)
+    point = runs["job"].map(point_of)
     failed = point.isin(point[runs["status"].isin(FAILURES) & (point != "")])
     runs = flagged(runs, failed, "repeat_failed")[valued]
     if metric == "mean_time":
         runs = flagged(runs, has_inflated_mean(runs), "inflated_mean")
-    return _distinct(runs).assign(pdims=lambda kept: kept["px"].map("{:.0f}x".format) + kept["py"].map("{:.0f}".format))
+    return _distinct(runs).assign(pdims=pdims_names)
 
 
 def _row_names(runs: pd.DataFrame) -> list[str]:

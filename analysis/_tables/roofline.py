@@ -11,47 +11,23 @@ from analysis._read.load import load
 from analysis._read.peaks import read_peaks
 from analysis._rows import COLLECTIVES, InputError, Row
 from analysis._tables.doubts import flagged
-from analysis._tables.names import series_names, shape_name, telling_keys
-from analysis._tables.points import PLACEMENT, SHAPE, combine_repeats, item_size, measured, series_keys, time_metric
+from analysis._tables.names import public, series_names, shape_names
+from analysis._tables.points import combine_repeats, item_size, measured, series_keys, time_metric
 from analysis._tables.roofs import Roofs, fits_cache, probes
 from analysis._text import aligned, counted, number
 from analysis._warn import some, warn
 
 Peaks = str | os.PathLike[str] | None
 
-_RESULTS = (
-    "time gflops gbps intensity peak_gflops peak_gbps roof_fraction bound bandwidth_fraction compute_fraction "
-    "ns_per_element size_bytes counts flops_roof bandwidth_roof warnings note device_kind matmul_precision metric"
+_PUBLIC = (
+    "x y z devices nodes px py time gflops gbps intensity peak_gflops peak_gbps roof_fraction bound bandwidth_fraction "
+    "compute_fraction ns_per_element size_bytes counts flops_roof bandwidth_roof warnings note device_kind "
+    "matmul_precision metric"
 )
 
 
-def roofline_table(
-    runs: pd.DataFrame, *, peaks: Peaks = None, device: str | None = None, metric: str | None = None
-) -> pd.DataFrame:
-    """One row per point, with its rates and roofs over all of its devices.
-
-    `peaks` is a CSV file of one device's peaks, or a sweep that measured them. `device` names the
-    hardware of rows that do not say it, or say it too vaguely.
-    """
-    return public_roofline(roofline(runs, peaks, device, metric))
-
-
 def public_roofline(table: pd.DataFrame) -> pd.DataFrame:
-    keys = table.attrs["keys"]
-    extra = [name for name in table if name.startswith("kernel.") or name in UTILISATION]
-    columns = [
-        "function",
-        "precision",
-        "backend",
-        *SHAPE,
-        *PLACEMENT,
-        *_RESULTS.split(),
-        *extra,
-        *telling_keys(table, keys),
-    ]
-    public = table[list(dict.fromkeys(columns))]
-    public.attrs = {}
-    return public
+    return public(table, " ".join([_PUBLIC, *(name for name in UTILISATION if name in table)]))
 
 
 def rates(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -77,7 +53,7 @@ def rates(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
         counts=np.select([own[0] & own[1], *own], kinds, "compiler"),
         working_set=(held - points["alias_size"].fillna(0) * devices).fillna(moved),
         metric=metric,
-        shape=[shape_name(shape) for shape in points[list(SHAPE)].to_numpy()],
+        shape=shape_names(points),
     ).sort_values(["device_kind", "cpu_model", "precision", "devices", "function"], kind="stable", ignore_index=True)
     points["label"] = series_names(points, keys)
     points.attrs = {"keys": keys}
@@ -87,6 +63,7 @@ def rates(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
 def roofline(
     runs: pd.DataFrame, peaks: Peaks = None, device: str | None = None, metric: str | None = None
 ) -> pd.DataFrame:
+    """One row per point, with its rates and roofs over all of its devices."""
     metric = time_metric(runs, metric)
     if device is not None:
         if (runs["job"] != "").any():
@@ -95,7 +72,7 @@ def roofline(
             device_kind=runs["device_kind"].where((runs["job"] != "") | (runs["device_kind"] == "cpu"), device)
         )
     if runs["function"].isin(COLLECTIVES).all():
-        raise InputError("these rows are collectives, which have no roofline: use `python -m analysis collectives`.")
+        raise InputError("these rows are collectives, which have no roofline: use `python -m analysis table`.")
     points = rates(runs, metric)
     if points["gbps"].isna().all() and points["gflops"].isna().all():
         raise InputError("no row has a count of flops or bytes: give your Workload flops= and bytes=.")

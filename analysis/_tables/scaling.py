@@ -7,9 +7,8 @@ import pandas as pd
 
 from analysis._dims import parse_grid
 from analysis._rows import InputError
-from analysis._tables.names import series_names, shape_name, telling_keys, volume_name
+from analysis._tables.names import public, series_names, shape_name, shape_names, volume_name
 from analysis._tables.points import (
-    PLACEMENT,
     SHAPE,
     combine_repeats,
     fastest,
@@ -24,7 +23,10 @@ from analysis._tables.points import (
 )
 from analysis._text import counted
 
-_RESULTS = ("pdims", "time", "time_low", "time_high", "speedup", "efficiency", "baseline_devices", "repeats")
+_PUBLIC = (
+    "x y z devices nodes px py pdims time time_low time_high speedup efficiency baseline_devices repeats device_hours "
+    "ties warnings metric device_kind"
+)
 
 
 def scaling_table(
@@ -42,7 +44,7 @@ def scaling_table(
     """
     if scaling not in ("strong", "weak"):
         raise InputError(f"unknown scaling '{scaling}': choose strong or weak.")
-    return public_columns(with_cost(curves(runs, scaling, time_metric(runs, metric), by), calls))
+    return public_scaling(with_cost(curves(runs, scaling, time_metric(runs, metric), by), calls))
 
 
 def with_cost(table: pd.DataFrame, calls: float) -> pd.DataFrame:
@@ -51,14 +53,8 @@ def with_cost(table: pd.DataFrame, calls: float) -> pd.DataFrame:
     return table.assign(device_hours=table["time"] * table["devices"] * calls / 3.6e6)
 
 
-def public_columns(table: pd.DataFrame) -> pd.DataFrame:
-    keys = table.attrs["keys"]
-    options = [key for key in keys if key.startswith("kernel.")]
-    identity = ["function", "precision", "backend", *SHAPE, *PLACEMENT]
-    rest = ["device_hours", "ties", "warnings", "metric", "device_kind", *options, *telling_keys(table, keys)]
-    public = table[list(dict.fromkeys([*identity, *_RESULTS, *rest]))]
-    public.attrs = {}
-    return public
+def public_scaling(table: pd.DataFrame) -> pd.DataFrame:
+    return public(table, _PUBLIC)
 
 
 def curves(
@@ -97,7 +93,7 @@ def _rows_of(runs: pd.DataFrame, view: str) -> pd.DataFrame:
 
 
 def _with_panels(table: pd.DataFrame, view: str, keys: list[str]) -> pd.DataFrame:
-    shapes = pd.Series([shape_name(shape) for shape in table[list(SHAPE)].to_numpy()], table.index)
+    shapes = shape_names(table)
     table = table.assign(shape=shapes)
     if view == "strong":
         return table.assign(extent=table["volume"], panel=shapes)

@@ -5,6 +5,7 @@ import textwrap
 import pandas as pd
 
 from analysis._rows import WARNINGS
+from analysis._tables.collectives import fitted_terms
 from analysis._tables.compare import Comparison
 from analysis._tables.doubts import flags_of
 from analysis._tables.findings import explain
@@ -83,9 +84,8 @@ def collectives_text(table: pd.DataFrame) -> str:
         first = curve.iloc[0]
         name = first["label"] or first["function"]
         name += "" if "device" in name else f", {first['devices']} devices"
-        terms = {"latency {} µs": first["latency_us"], "bus bandwidth {} GB/s": first["fitted_gbps"]}
-        fit = ", ".join(text.format(number(value, 3)) for text, value in terms.items() if value > 0)
-        fit = f"fitted {fit}, worst error {first['fit_error']:.0%}" if fit else "a fit needs three sizes"
+        fit = " and ".join(fitted_terms(first))
+        fit = f"{fit}, to within {first['fit_error']:.0%}" if fit else "a fit needs three sizes"
         shown = {
             "message": curve["message_bytes"].map(size),
             "interval": _interval(curve["time_low"], curve["time_high"]),

@@ -1,0 +1,45 @@
+"""The sentences under a curve."""
+
+from pathlib import Path
+
+import pytest
+from synthetic import row, write
+
+pytestmark = pytest.mark.usefixtures("workdir")
+
+
+def traced(time, devices, compute, comm, wait=0.0, **columns):
+    parts = {"compute_time": compute, "comm_time": comm, "wait_time": wait, "other_time": 0, "comm_kind": "all-to-all"}
+    return row(time, devices, **parts | columns)
+
+
+@pytest.mark.parametrize(
+    ("rows", "sentence"),
+    [
+        (
+            [traced(100, 1, 100, 0), traced(25, 8, 12.5, 12.5)],
+            "Efficiency falls to 50% at 8 devices: all-to-all grows from 0% to 50% of the call.",
+        ),
+        (
+            [traced(100, 1, 100, 0), traced(25, 8, 12.5, 12.5, 12)],
+            "devices: waiting for the slowest device grows from 0% to 48% of the call.",
+        ),
+        ([traced(100, 1, 100, 0), traced(100, 2, 99, 1)], "devices: compute itself takes 1.98 times its ideal time."),
+        ([traced(100, 1, 100, 0), traced(25, 8, 25, 25)], "Efficiency falls to 50% at 8 devices."),
+        ([row(100), row(25, 8)], "Efficiency falls to 50% at 8 devices."),
+        ([row(100), row(13, 8)], "Efficiency holds, and is 96% at 8 devices."),
+        (
+            [row(t) for t in (90, 110)] + [row(t, 2) for t in (50, 80)],
+            "includes ideal scaling: more repeats would tell.",
+        ),
+        ([row(100), row(90, 8, warnings="oversubscribed")], "this curve says nothing about scaling."),
+        ([row(10, 4), row(20, 8, nodes=2)], "from 10.0 to 20.0 ms and efficiency from 100% to 25%."),
+    ],
+)
+def test_curve_is_explained_only_as_far_as_the_data_goes(analyse, rows, sentence):
+    assert f"{sentence}\n" in analyse("table", write(Path("runs.csv"), rows)).stdout
+
+
+def test_edit_to_a_kernel_is_named_and_does_not_pass_for_an_options_effect(analyse):
+    rows = [row(3, options='{"dt": 1}', code="old"), row(2, options='{"dt": 2}', code="new")]
+    assert "dt=2, code=new" in analyse("table", write(Path("runs.csv"), rows)).stdout
