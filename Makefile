@@ -8,7 +8,7 @@ run: $(VENV)/.installed
 	$(BIN)/python -m runner +sweep=strong $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 test-docs: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -m manual $(ARGS)

@@ -71,7 +71,8 @@ def test_no_roof_is_guessed(rows):
 def test_point_above_its_roof_is_flagged_with_the_likely_cause():
     small = point("small", 1, 60, argument_size=MIB, output_size=MIB)
     counted = point("fft", 0, 0, model_flops=None, model_bytes=None, flops=3e10, bytes_accessed=1e8)
-    found = table([*PROBES, small, counted])
+    with pytest.warns(UserWarning, match="flops of fft are the compiler's"):
+        found = table([*PROBES, small, counted])
     assert list(found.index[found["warnings"] == "above_roof"]) == ["fft", "small"]
     assert (
         "cache" in found["note"]["small"]

@@ -15,6 +15,11 @@ import analysis
 CURVE = ["function", "precision", "backend", "x", "y", "z"]
 
 
+def amdahl(known, devices, weights):
+    terms = np.array([np.ones(len(known)), 1 / known["devices"]])
+    return nnls((terms * weights).T, known["time"] * weights)[0] @ [1, 1 / devices]
+
+
 def trials(runs):
     top = runs["devices"].max()
     predicted = analysis.predict(runs[runs["devices"] < top], top).set_index(CURVE)
@@ -23,8 +28,8 @@ def trials(runs):
         if len(known) and last["devices"] == top and key in predicted.index:
             ours = predicted.loc[key]
             ideal = known["time"].iloc[-1] * known["devices"].iloc[-1] / top
-            amdahl = nnls(np.column_stack([np.ones(len(known)), 1 / known["devices"]]), known["time"])[0] @ [1, 1 / top]
-            errors = [100 * abs(time / last["time"] - 1) for time in (ours["time"], ideal, amdahl)]
+            times = ours["time"], ideal, amdahl(known, top, 1), amdahl(known, top, 1 / known["time"].to_numpy())
+            errors = [100 * abs(time / last["time"] - 1) for time in times]
             yield *errors, ours["time_high"] / ours["time"], ours["time_low"] <= last["time"] <= ours["time_high"]
 
 
@@ -37,11 +42,12 @@ def results():
     covered = []
     for path in map(Path, paths):
         found = np.array(list(trials(analysis.load(path))))
-        ours, ideal, amdahl, width, _ = np.median(found, axis=0)
+        # Amdahl's law is fitted on absolute and on relative error, and the better fit is the one to beat.
+        ours, ideal, *fits, width, _ = np.median(found, axis=0)
         covered += list(found[:, -1])
         inside = f"{found[:, -1].sum():.0f} of {len(found)} inside an interval of ×/÷ {width:.1f}"
-        detail = f"ideal scaling {ideal:.0f}, Amdahl {amdahl:.0f}; {inside}"
+        detail = f"ideal scaling {ideal:.0f}, Amdahl {min(fits):.0f}; {inside}"
         yield Result(
-            f"Median error on {'/'.join(path.parts[-3:])}, in %", ours, high=round(min(ideal, amdahl), 1), detail=detail
+            f"Median error on {'/'.join(path.parts[-3:])}, in %", ours, high=round(min(ideal, *fits), 1), detail=detail
         )
     yield Result("True values inside the 90% interval, in %", 100 * np.mean(covered), 80, detail=f"of {len(covered)}")
