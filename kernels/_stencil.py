@@ -44,7 +44,7 @@ def stencil(problem: Problem, steps: int = 1) -> Workload:
 
 def _step(u: jax.Array) -> jax.Array:
     """The block alone in one pass, and then its faces. Joining the halos on first takes three times as long."""
-    result = (1 - 6 * _RATE) * u + _RATE * sum(_shifted(u, axis, by) for axis in range(3) for by in (1, -1))
+    result = _alone(u)
     for axis, mesh_axis in enumerate(("x", "y", None)):
         last = u.shape[axis] - 1
         for source, target, by in ((last, 0, 1), (0, last, -1)):
@@ -54,6 +54,19 @@ def _step(u: jax.Array) -> jax.Array:
             face = jax.lax.slice_in_dim(result, target, target + 1, axis=axis) + _RATE * halo
             result = jax.lax.dynamic_update_slice_in_dim(result, face, target, axis)
     return result
+
+
+def _alone(u: jax.Array) -> jax.Array:
+    """A step with zeros all around, which waits for no neighbour."""
+
+    def planes(middle: jax.Array, *beside: jax.Array) -> jax.Array:
+        within = (_shifted(middle, axis, by) for axis in (1, 2) for by in (1, -1))
+        return (1 - 6 * _RATE) * middle + _RATE * sum([*within, *beside])
+
+    if len(u) == 1:
+        return planes(u)
+    # XLA's CPU loop takes nearly twice as long if it is padded along x too, so the two outer planes go apart.
+    return jnp.concatenate([planes(u[:1], u[1:2]), planes(u[1:-1], u[:-2], u[2:]), planes(u[-1:], u[-2:-1])])
 
 
 def _shifted(u: jax.Array, axis: int, by: int) -> jax.Array:
