@@ -86,6 +86,8 @@ def one_core():
     rates = {name: [] for name in contenders}
     for _ in range(12):
         for name, (count, call) in contenders.items():
+            # Otherwise NumPy would find in the cache the matrices that our kernel has just had to fetch.
+            call()
             start = time.perf_counter()
             call()
             rates[name].append(count / (time.perf_counter() - start) / 1e9)

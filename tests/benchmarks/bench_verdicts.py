@@ -3,12 +3,14 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from measuring import Result, sweep
 from scipy import stats
 
 import analysis
 
 BRIEF = "kernel=custom", "timing.samples=10", "timing.warmup=2"
+CHANGED = ["faster", "slower"]
 
 
 def grids(count):
@@ -23,17 +25,20 @@ def results():
 
 def identical():
     # Two sweeps, one after the other, as a user would run them before and after a change.
-    sides = [
-        sweep(name, *BRIEF, "kernel._target_=references.sines", grids(100), repeats=3) for name in ("before", "after")
-    ]
-    verdicts = analysis.compare(*sides)["verdict"]
+    sines = *BRIEF, "kernel._target_=references.sines"
+    yield from false_alarms("two sweeps", [sweep(name, *sines, grids(100), repeats=3) for name in ("before", "after")])
+    runs = sweep("both", *sines, "+kernel.label=0,1", grids(40), repeats=5)
+    yield from false_alarms("one sweep", [runs], by="kernel.label")
+
+
+def false_alarms(where, sides, **options):
+    verdicts = analysis.compare(*sides, **options)["verdict"]
+    measure = f"Identical points of {where} called faster or slower"
     detail = f"of {len(verdicts)}; {(verdicts == 'unclear').sum()} unclear"
-    yield Result(
-        "Identical points called faster or slower, in %",
-        100 * verdicts.isin(["faster", "slower"]).mean(),
-        high=5,
-        detail=detail,
-    )
+    yield Result(f"{measure}, in %", 100 * verdicts.isin(CHANGED).mean(), high=5, detail=detail)
+    # Alone, a point has no correction for the others to hide behind.
+    alone = [analysis.compare(*(side[side["x"] == x] for side in sides), **options) for x in sides[0]["x"].unique()]
+    yield Result(f"{measure}, each compared alone, in %", 100 * pd.concat(alone)["verdict"].isin(CHANGED).mean())
 
 
 def planted():
@@ -44,7 +49,8 @@ def planted():
         "Planted slowdowns of 50% found with 10 repeats, of 10", (found["verdict"] == "slower").sum(), 9, detail=detail
     )
 
-    spread = np.log(runs["median_time"]).groupby([runs["x"], runs["kernel.rounds"]]).std().median()
-    effect = np.expm1((stats.t.ppf(0.975, 18) + stats.t.ppf(0.9, 18)) * spread * np.sqrt(2 / 10))
-    detail = f"repeats vary by {spread:.0%}"
+    times = np.log(runs.pivot(index=["x", "repeat"], columns="kernel.rounds", values="median_time"))
+    spread = (times[60] - times[40]).groupby("x").std().median()
+    effect = np.expm1((stats.t.ppf(0.975, 9) + stats.t.ppf(0.9, 9)) * spread / np.sqrt(10))
+    detail = f"the ratio varies by {spread:.0%} from round to round"
     yield Result("Smallest effect found 9 times in 10, one point, 10 repeats, in %", 100 * effect, detail=detail)

@@ -24,7 +24,8 @@ def known_duration(problem):
     return Workload(lambda u: jax.pure_callback(spin, u, u), args=(problem.random(),))
 
 
-def sines(problem):
+def sines(problem, label=0):
+    """The label changes nothing."""
     return Workload(lambda u: jax.lax.fori_loop(0, 4, lambda _, u: jnp.sin(u), u), args=(problem.random(),))
 
 
