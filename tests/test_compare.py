@@ -32,6 +32,11 @@ def test_verdicts_need_significance_and_a_minimum_effect():
     assert analysis.compare(before, after, threshold=0.01)["verdict"][3] == "slower"
 
 
+def test_points_are_listed_by_size():
+    runs = load([row(1, grid=grid) for grid in (128, 32, 64)])
+    assert list(analysis.compare(runs, runs)["x"]) == [32, 64, 128]
+
+
 def test_as_many_more_repeats_as_it_asks_for_settle_an_unclear_point():
     def sides(count):
         spread = np.resize([-1.0, 1.0], count) * 0.1

@@ -82,3 +82,8 @@ def test_sweep_with_no_result_still_gets_a_page_with_the_reasons(tmp_path, analy
         == 0
     )
     assert "it broke" in (tmp_path / "report.html").read_text()
+
+
+def test_page_name_in_place_of_a_folder_is_refused(analyse, tmp_path):
+    done = analyse("report", write(tmp_path / "runs.csv", [row(1)]), "-o", tmp_path / "study.html")
+    assert (done.returncode, "names the folder" in done.stderr) == (2, True)

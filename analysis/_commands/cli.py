@@ -70,6 +70,8 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _report(args: argparse.Namespace) -> None:
+    if args.output and args.output.suffix == ".html":
+        raise InputError(f"-o names the folder for report.html and plots/: try -o {args.output.with_suffix('')}.")
     runs = load(*args.paths)
     sweep = Path(args.paths[0])
     in_place = args.output is None and len(args.paths) == 1 and is_sweep(sweep)

@@ -91,7 +91,8 @@ def comparison(
         before, after, sides = _split(before, str(by), baseline)
     else:
         sides = "before", "after"
-    runs = pd.concat([before.assign(side=0), after.assign(side=1)], ignore_index=True)
+    runs = pd.concat([before.assign(side=0), after.assign(side=1)])
+    runs = runs.sort_values(["function", *SHAPE, "devices", "px"], ignore_index=True)
     metric = time_metric(runs, metric)
     keys = _match_keys(runs, by)
     runs["match"] = group_ids(runs, keys)
