@@ -55,6 +55,7 @@ STATUSES = ("ok", "skipped", "pending", *FAILURES)
 WARNINGS = {
     "oversubscribed": "more CPU devices than cores, so the time says nothing about scaling",
     "shared_node": "another Slurm job ran on the same node; hydra.launcher.exclusive=true prevents that",
+    "busy_cores": "another program used the job's cores while it was timed; close it, and add rerun=true",
     "noisy": "the samples vary by more than 10%; close other programs or use a larger grid",
     "unchecked": "the kernel has no check, so its result may be wrong",
     "constant_inputs": "the data is not passed in args, so the compiler may have done the work in advance",

@@ -11,6 +11,7 @@ import platform
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -53,6 +54,16 @@ def cpu_quota() -> float:
 def cpu_model() -> str:
     match = re.search(r"^model name\s*: (.+)$", _read("/proc/cpuinfo"), re.MULTILINE)
     return match[1].strip() if match else platform.processor() or platform.machine()
+
+
+def others_cpu_seconds() -> float:
+    """A clock of the time that other processes spend on this one's CPUs. It stands still where that is unknown."""
+    ticks = re.findall(r"^cpu(\d+) (\d+) (\d+) (\d+)", _read("/proc/stat"), re.MULTILINE)
+    if not ticks:
+        return 0.0
+    own = os.sched_getaffinity(0)
+    busy = sum(int(count) for cpu, *counts in ticks if int(cpu) in own for count in counts)
+    return busy / os.sysconf("SC_CLK_TCK") - time.process_time()
 
 
 def oom_kills() -> int:

@@ -33,6 +33,7 @@ def traced(time, devices, compute, comm, wait=0.0, **columns):
             "includes ideal scaling: more repeats would tell.",
         ),
         ([row(100), row(90, 8, warnings="oversubscribed")], "this curve says nothing about scaling."),
+        ([row(100), row(100, 2, warnings="busy_cores")], "used the same cores, which may be the real cause."),
         ([row(10, 4), row(20, 8, nodes=2)], "from 10.0 to 20.0 ms and efficiency from 100% to 25%."),
     ],
 )

@@ -136,6 +136,27 @@ def test_jobs_get_fresh_processes_and_a_core_for_each_device(workdir):
     assert ["oversubscribed" in row["warnings"] for row in (one, many)] == [False, True]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux pins processes to cores")
+def test_program_that_takes_a_jobs_core_gets_it_flagged(workdir):
+    hog = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+    try:
+        os.sched_setaffinity(hog.pid, _machine.cores()[:1])
+        run("kernel=fft3d", "grid=128", "timing.samples=30", "out=out")
+    finally:
+        hog.kill()
+        hog.wait()
+    assert "busy_cores" in rows()[0]["warnings"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts each core's time")
+def test_own_work_and_other_cores_do_not_count_as_another_programs(monkeypatch):
+    stat = "cpu  900 0 900 0\ncpu0 100 20 30 999\ncpu1 700 0 0 5\n"
+    monkeypatch.setattr(_machine, "_read", lambda path: stat)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0})
+    monkeypatch.setattr(_machine.time, "process_time", lambda: 1.25)
+    assert _machine.others_cpu_seconds() == 150 / os.sysconf("SC_CLK_TCK") - 1.25
+
+
 def test_resuming_keeps_retries_and_adds_but_refuses_stale_rows(workdir, plan):
     args = *custom("faulty"), *QUICK, "out=out"
     run(*args, "+kernel.fault=none,hang", "timeout=4", status=1)

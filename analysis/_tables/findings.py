@@ -43,6 +43,8 @@ def explain(curve: pd.DataFrame) -> str:
         )
     elif step := _leaving_the_node(sound):
         sentences.append(step)
+    if "busy_cores" in flags:
+        sentences.append("Another program used the same cores, which may be the real cause.")
     return " ".join(sentences)
 
 

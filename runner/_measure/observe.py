@@ -4,7 +4,9 @@ import math
 import os
 import re
 import socket
+import time
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -100,6 +102,18 @@ def is_oversubscribed(ranks: Ranks, cores: list[str]) -> bool:
     host = socket.gethostname()
     places = [tuple(place) for each in ranks.gather([[host, core] for core in cores]) for place in each]
     return len(set(places)) < len(places) or sum(name == host for name, _ in places) > _machine.cpu_quota()
+
+
+def watch_cores(ranks: Ranks) -> Callable[[], bool]:
+    """Returns a collective that says whether other programs have since taken a fifth of a core from any rank."""
+    start, taken = time.monotonic(), _machine.others_cpu_seconds()
+
+    def were_busy() -> bool:
+        # The system counts in ticks of 10 ms, so a few of them prove nothing.
+        least = max(0.05, 0.2 * (time.monotonic() - start))
+        return any(ranks.gather(_machine.others_cpu_seconds() - taken > least))
+
+    return were_busy
 
 
 def cache_size(job: Job, ranks: Ranks) -> int | None:

@@ -83,7 +83,10 @@ def measure(attempt: Attempt, rank: int, local_rank: int, advance: Callable[...,
 
     if row["status"] == "ok":
         advance("being timed")
+        were_busy = observe.watch_cores(ranks)
         times = timing.sample(program.compiled, inputs.fresh, wait, ranks, job.timing)
+        # Ranks that share cores would count each other, and a GPU's rank has no cores of its own.
+        flags["busy_cores"] = bool(cores) and not flags["oversubscribed"] and were_busy()
         row |= timing.statistics(times)
         flags["noisy"] = timing.is_noisy(times)
         details = replace(details, times=times)
