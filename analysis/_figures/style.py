@@ -59,6 +59,9 @@ class Pen:
 @contextlib.contextmanager
 def styled(dark: bool = False) -> Iterator[None]:
     settings: Any = {**sns.axes_style("whitegrid"), **sns.plotting_context("paper")} | _OWN | (_DARK if dark else {})
+    # This loads the backend. A notebook's turns interactive mode on as it loads, and the context would undo that.
+    if not plt.isinteractive():
+        plt.draw_if_interactive()
     with mpl.rc_context(settings):
         yield
 
