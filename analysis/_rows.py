@@ -62,7 +62,7 @@ WARNINGS = {
     "recompiled": "a timed call compiled, and its sample was set aside",
     "inflated_mean": "a slow sample, often a compile, has inflated mean_time; median_time and min_time are sound",
     "missing_ranks": "some ranks have no row, so the slowest may be missing",
-    "hidden_gather": "the partitioner gathers a sharded array whole on every device; write that step with shard_map",
+    "hidden_gather": "the partitioner gathers a whole array on every device; report.md says where to use shard_map",
     "audit_failed": "the compiled code could not be read, so comm_bytes is unknown; the times are sound",
     "trace_failed": "the traced pass failed, and the rank's log says why; the times are sound",
     "pgle_empty": "the profile was empty, as it always is on CPU, so any difference from pgle=false is noise",

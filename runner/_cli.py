@@ -67,7 +67,8 @@ def _run_hydra(args: Namespace) -> None:
         if group == "hydra/launcher":
             raise foreign_launcher(name) from None
         if known := _options(group, args.config_dir) if group else None:
-            raise unknown(group, name, known) from None
+            hint = "" if args.config_dir else " One of your own needs --config-dir."
+            raise Refused(f"{unknown(group, name, known)}{hint}") from None
         raise Refused(str(error).split("\n\n")[0].split("\nSearch path")[0]) from None
     except yaml.YAMLError as error:
         raise Refused(f"a config file is not valid YAML: {error}") from None

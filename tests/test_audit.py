@@ -1,6 +1,7 @@
 """Collectives, as read from compiled programs."""
 
 import math
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -80,6 +81,13 @@ ENTRY %main.1_spmd (a: c64[4,8], b: f32[8,4]) -> c64[4,8] {
   ROOT %end = c64[4,8]{1,0} all-to-all-done(((c64[4,8]{1,0}), c64[4,8]{1,0}) %go)
 }
 """
+
+
+def test_collective_is_traced_to_its_line_in_the_source():
+    workload = built_in("transpose")(Problem((8, 8, 8), "float32", (2, 1)))
+    [found] = audit.collectives(hlo.parse(jax.jit(workload.run).lower(*workload.args).compile().as_text()))
+    name, line = found.origin.removeprefix("all_to_all at ").split(":")
+    assert "lax.all_to_all(" in (Path(__file__).parents[1] / "kernels" / name).read_text().splitlines()[int(line) - 1]
 
 
 def test_gpu_pairs_count_once_and_a_foreign_library_is_unknown():

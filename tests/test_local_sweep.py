@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -85,7 +86,7 @@ def test_moved_sweep_loads_without_its_results_file(study, tmp_path):
 
 def test_each_fault_costs_only_its_own_row(workdir):
     expected = {
-        "raise": ("error", "ValueError while building the workload: =the planted mistake"),
+        "raise": ("error", " while building the workload: =the planted mistake"),
         "wrong": ("wrong", "failed the kernel's check"),
         "segfault": ("crashed", "SIGSEGV"),
         "SIGKILL": ("crashed", "SIGKILL"),
@@ -109,7 +110,9 @@ def test_each_fault_costs_only_its_own_row(workdir):
         assert reason in (found[fault]["reason"] or "")
         assert (found[fault]["median_time"] is None) == (status != "ok")
     assert {"unchecked", "constant_inputs"} <= set(found["constant"]["warnings"].split())
-    assert "SIGSEGV" in done.stderr
+    assert "SIGSEGV" in done.stderr and "skipped: not on a Tuesday" in done.stderr
+    line = int(re.search(r"ValueError at user_kernels.py:(\d+) ", found["raise"]["reason"])[1])
+    assert "the planted mistake" in (ROOT / "tests/user_kernels.py").read_text().splitlines()[line - 1]
     assert "in _misbehave" in Path("out/jobs", found["hang"]["job"], "rank0.log").read_text()
 
 

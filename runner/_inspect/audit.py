@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from runner._inspect import hlo
 from runner._inspect.hlo import Instruction, Module, Unreadable
@@ -30,6 +30,7 @@ class Collective:
     bytes: int | None
     # Of the result, where the partitioner put in a gather that the source does not ask for.
     gathered: int = 0
+    origin: str = field(default="", compare=False)
 
 
 def kind_of(instruction: Instruction, module: Module) -> str | None:
@@ -90,12 +91,10 @@ def _collective(
     shapes = [computation[name].shape for name in instruction.operands]
     if not shapes:
         raise Unreadable(f"cannot find the operands of {instruction.name}")
-    written = (
-        (instruction.attribute(r'op_name="([^"]*)"') or "").split("[")[0].rpartition("/")[2].startswith("all_gather")
-    )
-    inserted = kind == "all-gather" and ("is_spmd_generated" in instruction.rest or not written)
+    origin = module.origin(instruction)
+    inserted = kind == "all-gather" and ("is_spmd_generated" in instruction.rest or not origin.startswith("all_gather"))
     gathered = hlo.elements(instruction.shape) if inserted else 0
-    return Collective(kind, count, _group(instruction, module), sum(map(hlo.size, shapes)), gathered)
+    return Collective(kind, count, _group(instruction, module), sum(map(hlo.size, shapes)), gathered, origin)
 
 
 def _group(instruction: Instruction, module: Module) -> int | None:

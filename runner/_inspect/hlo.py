@@ -45,6 +45,14 @@ class Module:
     computations: dict[str, dict[str, Instruction]]
     entry: str
     partitions: int | None
+    # A file and a line, by the number of a stack frame.
+    frames: dict[str, str]
+
+    def origin(self, instruction: Instruction) -> str:
+        """The JAX operation that an instruction was made for, and its place in the source, as far as they are told."""
+        operation = (instruction.attribute(r'op_name="([^"]*)"') or "").split("[")[0].rpartition("/")[2]
+        place = self.frames.get(instruction.attribute(r"stack_frame_id=(\d+)") or "")
+        return " at ".join(filter(None, [operation, place]))
 
 
 def parse(text: str) -> Module:
@@ -64,7 +72,16 @@ def parse(text: str) -> Module:
     if entry is None or current is not None:
         raise Unreadable("the text has no whole ENTRY computation")
     partitions = re.search(r"\bnum_partitions=(\d+)", text)
-    return Module(computations, entry, int(partitions[1]) if partitions else None)
+    return Module(computations, entry, int(partitions[1]) if partitions else None, _frames(text))
+
+
+def _frames(text: str) -> dict[str, str]:
+    names = text.partition("\nFileNames\n")[2].partition("\n\n")[0]
+    files = dict(re.findall(r'(?m)^(\d+) "(?:.*/)?(.*)"$', names))
+    locations = re.findall(r"(?m)^(\d+) \{file_name_id=(\d+) .*? line=(\d+)", text)
+    places = {number: f"{files[file]}:{line}" for number, file, line in locations if file in files}
+    frames = re.findall(r"(?m)^(\d+) \{file_location_id=(\d+)", text)
+    return {number: places[location] for number, location in frames if location in places}
 
 
 def _arrays(shape: str) -> list[tuple[int, int]]:

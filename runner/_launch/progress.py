@@ -30,6 +30,7 @@ class Progress:
         self._task = self._bar.add_task("", total=total)
         self._total = total
         self._last_line = ("", 0.0)
+        self._skips: set[str] = set()
         self._ended: Counter[str] = Counter()
 
     def __enter__(self) -> Self:
@@ -59,3 +60,6 @@ class Progress:
         self._ended["failed" if failed else "done"] += 1
         if failed:
             self.say(f"{row['status']}: {one_line(row['reason'] or '')}\n  in {folder}", "red")
+        elif row["status"] == "skipped" and row["reason"] not in self._skips:
+            self._skips.add(row["reason"])
+            self.say(f"skipped: {one_line(row['reason'] or '')}")

@@ -191,7 +191,7 @@ def _work(attempt: Attempt, rank: int, local_rank: int, slate: _Slate) -> NoRetu
         slate.advance("done")
         code = 0
     except BaseException as error:
-        slate.leave(*_describe(error, slate.progress[1]))
+        slate.leave(*_describe(error, slate.progress[1], attempt.job.target))
         traceback.print_exc()
     finally:
         with contextlib.suppress(OSError, ValueError):
@@ -201,14 +201,20 @@ def _work(attempt: Attempt, rank: int, local_rank: int, slate: _Slate) -> NoRetu
         os._exit(code)
 
 
-def _describe(error: BaseException, stage: str) -> tuple[str, str]:
+def _describe(error: BaseException, stage: str, target: str) -> tuple[str, str]:
     # By module, because the failure may be that JAX, and so `kernels`, cannot be imported.
     if isinstance(error, getattr(sys.modules.get("kernels"), "Unsupported", ())):
         return "skipped", str(error)
     out_of_memory = isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))
     # An error from a host callback holds a whole traceback, and its cause comes last.
     message = re.sub(r"Traceback \(most recent call last\):.*\n(?=.)", "", str(error).strip(), flags=re.DOTALL)
-    return "oom" if out_of_memory else "error", f"raised {type(error).__name__} while {stage}: {message}"
+    places = [
+        f" at {Path(frame.f_code.co_filename).name}:{line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") == target.rpartition(".")[0]
+    ]
+    what = type(error).__name__ + "".join(places[-1:])
+    return "oom" if out_of_memory else "error", f"raised {what} while {stage}: {message}"
 
 
 if __name__ == "__main__":

@@ -105,12 +105,12 @@ def _results(row: Row) -> list[list[str]]:
 def _collectives(found: Sequence[Collective], row: Row) -> str:
     if not found:
         return "The program has none."
-    lines = [["Kind", "Times a call", "Group size", "From one device, each time", "Put in by"]]
+    lines = [["Kind", "Times a call", "Group size", "From one device, each time", "Comes from"]]
     for each in found:
         counts = ("unknown" if count is None else str(count) for count in (each.count, each.group))
-        lines.append([each.kind, *counts, size(each.bytes), "the partitioner" if each.gathered else ""])
-    table = markdown_table(lines if any(each.gathered for each in found) else [line[:-1] for line in lines])
-    return f"{table}\n\nIn all, from one device in one call: {size(row.get('comm_bytes'))}."
+        origin = each.origin + " (the partitioner's)" * bool(each.gathered)
+        lines.append([each.kind, *counts, size(each.bytes), origin.strip()])
+    return f"{markdown_table(lines)}\n\nIn all, from one device in one call: {size(row.get('comm_bytes'))}."
 
 
 def _breakdown(breakdown: Breakdown) -> str:

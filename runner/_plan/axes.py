@@ -182,7 +182,7 @@ def _require_used(
         options = sorted({name for base in bases.values() for name in _keys(base["kernel"])} - {"_target_"})
         remedy = f"choose from {', '.join(options)}" if options else "there are none"
         if not all(is_built_in(base["kernel"]["_target_"]) for base in bases.values()):
-            remedy = f"write +{key} to add one"
+            remedy = f"{remedy}, or " * bool(options) + f"write +{key} if its function takes one"
         raise Refused(f"{key} is not an option of {' or '.join(bases)}: {remedy}.")
 
 
