@@ -71,3 +71,9 @@ def test_report_draws_what_the_rows_support(tmp_path, analyse):
     figures = {path.name: path.read_bytes()[:4] for path in (tmp_path / "report/plots").iterdir()}
     kinds = {"png": b"\x89PNG", "pdf": b"%PDF"}
     assert figures == {f"{name}.{kind}": kinds[kind] for name in ("strong", "weak", "pdims") for kind in kinds}
+
+
+def test_weak_figure_of_a_strong_sweep_says_that_it_has_no_curve(tmp_path):
+    runs = analysis.load(write(tmp_path / "runs.csv", [row(10), row(6, 2)]))
+    with pytest.warns(UserWarning, match="no two points share a weak curve"):
+        analysis.plot_weak(runs)

@@ -25,7 +25,11 @@ def traced(time, devices, compute, comm, wait=0.0, **columns):
             "devices: waiting for the slowest device grows from 0% to 48% of the call.",
         ),
         ([traced(100, 1, 100, 0), traced(100, 2, 99, 1)], "devices: compute itself takes 1.98 times its ideal time."),
-        ([traced(100, 1, 100, 0), traced(25, 8, 25, 25)], "Efficiency falls to 50% at 8 devices."),
+        ([traced(100, 1, 100, 0), traced(25, 8, 25, 25)], "ran at another speed (a larger grid helps)."),
+        (
+            [traced(100, 1, 100, 0), traced(25, 8, 12.5, 12.5, 2.5)],
+            "0% to 40% of the call, and waiting for the slowest device grows from 0% to 10% of the call.",
+        ),
         ([row(100), row(25, 8)], "Efficiency falls to 50% at 8 devices."),
         ([row(100), row(13, 8)], "Efficiency holds, and is 96% at 8 devices."),
         (

@@ -16,12 +16,12 @@ _LOOKS = dict(
 )
 
 
-_MARKS = ("° doubtful", "† traced and timed calls differ in length")
+_MARKS = ("‡ flagged", "† traced and timed calls differ in length")
 
 
 def _marks(points: pd.DataFrame) -> list[str]:
     unlike = shares(points).isna().any(axis=1)
-    return ["°" * bool(flags) + "†" * bool(other) for flags, other in zip(points["warnings"], unlike, strict=True)]
+    return ["‡" * bool(flags) + "†" * bool(other) for flags, other in zip(points["warnings"], unlike, strict=True)]
 
 
 def traced(table: pd.DataFrame) -> pd.DataFrame:

@@ -37,11 +37,14 @@ def draw_comparison(comparison: Comparison) -> Figure:
             ax.hlines(rows.index, rows["ratio_low"], rows["ratio_high"], color=pen.colour, linewidth=1.2)
             draw_points(ax, rows["ratio"], rows.assign(line=rows.index), "line", pen, joined=False)
             handles.append(pen.handle(str(verdict)))
-        # An interval from few repeats may span decades, and is cut off at the panel's edge.
-        reach = 1.1 * max(limit, *np.exp(np.log(shown["ratio"]).abs()))
-        bounds = np.exp(np.log(shown[["ratio_low", "ratio_high"]]).abs()).fillna(1).max(axis=None)
-        reach = max(reach, min(1.03 * bounds, 1.5 * reach))
-        ax.set(xscale="log", xlim=(1 / reach, reach), ylim=(len(shown) - 0.4, -0.6))
+        # An interval from few repeats may span decades. It is cut off at the panel's edge, and marked there.
+        low, high = min(1 / limit, shown["ratio"].min()) / 1.1, max(limit, shown["ratio"].max()) * 1.1
+        low = max(low / 3, min(low, shown["ratio_low"].min() / 1.05))
+        high = min(high * 3, max(high, shown["ratio_high"].max() * 1.05))
+        for edge, cut in ((low, shown["ratio_low"] < low), (high, shown["ratio_high"] > high)):
+            for line in shown.index[cut]:
+                ax.text(edge, line, "//", ha="center", va="center", color="0.2")
+        ax.set(xscale="log", xlim=(low, high), ylim=(len(shown) - 0.4, -0.6))
         ax.set_yticks(shown.index, labels)
         ax.set_xlabel(style.plain("Time of {1} over {0}".format(*comparison.sides)))
         style.plain_log_ticks(ax.xaxis)

@@ -174,7 +174,7 @@ def point_guides(table: pd.DataFrame) -> list[Line2D]:
     if "time_low" in table and table["time_low"].notna().any():
         handles.append(guide("95% interval", linestyle="", marker="|", markersize=9))
     if flags := flags_of(table["warnings"]):
-        doubts = ", ".join(flags) if len(flags) <= 2 else "doubtful"
+        doubts = ", ".join(flags) if len(flags) <= 2 else "flagged"
         handles.append(
             guide(doubts.replace("_", " ").replace("$", ""), linestyle="", marker="o", markerfacecolor="none")
         )

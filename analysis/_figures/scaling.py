@@ -15,6 +15,7 @@ from analysis._figures.style import COLOURS, Pen
 from analysis._tables.names import common_name
 from analysis._tables.points import time_metric
 from analysis._tables.scaling import curves
+from analysis._warn import warn
 
 _TITLES = {"strong": "Strong scaling", "weak": "Weak scaling", "size": "{} against size"}
 # More points than this in a panel leave no room for their labels.
@@ -43,21 +44,28 @@ def plot_strong(
 
     `metric` and `by` are as in `scaling_table`. With `ax`, the times alone are drawn into it.
     """
-    return draw(curves(runs, "strong", time_metric(runs, metric), by), ax=ax)
+    return _plot(runs, "strong", metric, by, ax)
 
 
 def plot_weak(
     runs: pd.DataFrame, *, metric: str | None = None, by: str | Sequence[str] | None = None, ax: Axes | None = None
 ) -> Figure:
     """As `plot_strong`, for each grid per device."""
-    return draw(curves(runs, "weak", time_metric(runs, metric), by), ax=ax)
+    return _plot(runs, "weak", metric, by, ax)
 
 
 def plot_size(
     runs: pd.DataFrame, *, metric: str | None = None, by: str | Sequence[str] | None = None, ax: Axes | None = None
 ) -> Figure:
     """Time, and time per grid point, against the grid, for each device count. Arguments as in `plot_strong`."""
-    return draw(curves(runs, "size", time_metric(runs, metric), by), ax=ax)
+    return _plot(runs, "size", metric, by, ax)
+
+
+def _plot(runs: pd.DataFrame, view: str, metric: str | None, by: str | Sequence[str] | None, ax: Axes | None) -> Figure:
+    table = curves(runs, view, time_metric(runs, metric), by)
+    if table["curve"].is_unique:
+        warn(f"no two points share a {view} curve, so each is its own baseline: run +sweep={view}.")
+    return draw(table, ax=ax)
 
 
 def metric_label(metric: str, unit: str = "ms") -> str:

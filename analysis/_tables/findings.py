@@ -1,11 +1,13 @@
 """What a curve shows, in a sentence or two. Each says only what the numbers support."""
 
+import math
+
 import pandas as pd
 
 from analysis._tables.doubts import flags_of
 from analysis._text import counted, number
 
-PARTS = {"compute_time": "compute", "transfer_time": "collectives", "wait_time": "waiting", "other_time": "the rest"}
+PARTS = {"compute_time": "compute", "transfer_time": "transfer", "wait_time": "waiting", "other_time": "the rest"}
 # A traced call that differs more than this from a timed one explains some other call.
 _FAITHFUL = 0.3
 _GOOD = 0.9
@@ -38,9 +40,7 @@ def explain(curve: pd.DataFrame) -> str:
         return "There were more devices than cores, so this curve says nothing about scaling."
     sentences = [_efficiency(sound)]
     if "hidden_gather" in flags:
-        sentences.append(
-            "The partitioner gathers a whole array on every device, so more devices do not divide that work."
-        )
+        sentences.append("The partitioner gathers a whole array on every device, which adds traffic and repeats work.")
     elif step := _leaving_the_node(sound):
         sentences.append(step)
     if "busy_cores" in flags:
@@ -66,17 +66,22 @@ def _efficiency(curve: pd.DataFrame) -> str:
 
 
 def _cause(curve: pd.DataFrame) -> str:
-    before, after = (row for _, row in shares(curve.iloc[[0, -1]]).iterrows())
-    if before.isna().any() or after.isna().any():
+    ends = curve.iloc[[0, -1]]
+    if shares(ends, math.inf).isna().any(axis=None):
         return ""
+    if shares(ends).isna().any(axis=None):
+        return "; the trace cannot say why, as its calls ran at another speed (a larger grid helps)"
+    before, after = (row for _, row in shares(ends).iterrows())
     last = curve.iloc[-1]
     # In units of the ideal time, so the parts' growths add up to the efficiency that was lost.
     growth = after / last["efficiency"] - before
-    lost = growth.sum()
+    largest = growth.nlargest(2)
+    named = list(largest.index[largest >= 0.25 * growth.sum()])
+    # The two make up comm_time, which the transfer alone would understate.
+    if "transfer_time" in named and "wait_time" not in named and after["wait_time"] - before["wait_time"] >= 0.03:
+        named.append("wait_time")
     clauses = []
-    for part in growth.sort_values(ascending=False).index[:2]:
-        if growth[part] < 0.25 * lost:
-            break
+    for part in named:
         if part == "compute_time":
             if before[part] > 0:
                 clauses.append(f"compute itself takes {1 + growth[part] / before[part]:.2f} times its ideal time")
@@ -84,7 +89,8 @@ def _cause(curve: pd.DataFrame) -> str:
         names = {"transfer_time": last["comm_kind"] or "communication", "wait_time": "waiting for the slowest device"}
         name = names.get(part, "time outside the program")
         clauses.append(f"{name} grows from {before[part]:.0%} to {after[part]:.0%} of the call")
-    return f": {', and '.join(clauses)}" if clauses else ""
+    listed = [", ".join(clauses[:-1]), *clauses[-1:]]
+    return f": {', and '.join(filter(None, listed))}" if clauses else ""
 
 
 def _leaving_the_node(curve: pd.DataFrame) -> str:

@@ -73,16 +73,15 @@ def predictions(
     points = _points(runs, keys, metric)
     rows: list[dict] = []
     refusals = []
+    where = ", with a core for each device" if runs["warnings"].str.contains("oversubscribed").any() else ""
     for _, series in points.groupby(group_ids(points, keys)):
         name = series["label"].iloc[0] or series["function"].iloc[0]
         if missing := lack(series):
-            refusals.append(f"cannot predict {name}: {missing}.")
+            refusals.append(f"cannot predict {name}: {missing}{where}.")
         else:
             rows += _predicted(series, sorted(set(counts.tolist())), shape, efficiency)
     if not rows:
-        raise InputError(
-            refusals[0] + (f" The other {len(refusals) - 1} series fall short too." if refusals[1:] else "")
-        )
+        raise InputError(refusals[0] + (" No other series has enough either." if refusals[1:] else ""))
     for refusal in refusals:
         warn(refusal)
     table = with_cost(pd.DataFrame(rows).assign(metric=metric), calls)
