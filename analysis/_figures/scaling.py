@@ -63,7 +63,7 @@ def plot_size(
 
 def _plot(runs: pd.DataFrame, view: str, metric: str | None, by: str | Sequence[str] | None, ax: Axes | None) -> Figure:
     table = curves(runs, view, time_metric(runs, metric), by)
-    if table["curve"].is_unique:
+    if len(table) > 1 and table["curve"].is_unique:
         warn(f"no two points share a {view} curve, so each is its own baseline: run +sweep={view}.")
     return draw(table, ax=ax)
 
