@@ -90,10 +90,11 @@ def test_commands_and_examples_run(page, workdir, request):
 
 
 @pytest.mark.manual
-def test_notebook_runs_and_shows_figures(workdir):
+def test_notebook_runs_and_shows_figures(workdir, monkeypatch):
     import nbclient
     import nbformat
 
+    monkeypatch.delenv("MPLBACKEND")
     notebook = nbformat.read(ROOT / "docs/tour.ipynb", as_version=4)
     nbclient.NotebookClient(notebook, timeout=600, kernel_name="python3").execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]

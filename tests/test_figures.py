@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -77,3 +78,15 @@ def test_weak_figure_of_a_strong_sweep_says_that_it_has_no_curve(tmp_path):
     runs = analysis.load(write(tmp_path / "runs.csv", [row(10), row(6, 2)]))
     with pytest.warns(UserWarning, match="no two points share a weak curve"):
         analysis.plot_weak(runs)
+
+
+def test_notebook_still_shows_figures_after_ours(workdir, monkeypatch):
+    import nbclient
+    from nbformat import v4
+
+    monkeypatch.delenv("MPLBACKEND")
+    write(Path("runs.csv"), [row(10), row(6, 2)])
+    ours = "import analysis; figure = analysis.plot_strong(analysis.load('runs.csv'))"
+    cells = [v4.new_code_cell(code) for code in (ours, ours, "import matplotlib.pyplot as plt; line = plt.plot([1])")]
+    shown = nbclient.NotebookClient(v4.new_notebook(cells=cells), timeout=300, kernel_name="python3").execute().cells
+    assert [sum("image/png" in output.get("data", ()) for output in cell.outputs) for cell in shown] == [1, 1, 1]

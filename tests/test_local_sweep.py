@@ -112,7 +112,7 @@ def test_each_fault_costs_only_its_own_row(workdir):
     assert {"unchecked", "constant_inputs"} <= set(found["constant"]["warnings"].split())
     assert "SIGSEGV" in done.stderr and "skipped: not on a Tuesday" in done.stderr
     line = int(re.search(r"ValueError at mine.py:(\d+) ", found["raise"]["reason"])[1])
-    assert "the planted mistake" in Path("mine.py").read_text().splitlines()[line - 1]
+    assert "=the planted" in Path("mine.py").read_text().splitlines()[line - 1]
     assert "in _misbehave" in Path("out/jobs", found["hang"]["job"], "rank0.log").read_text()
 
 
