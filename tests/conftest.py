@@ -70,7 +70,10 @@ def background(workdir):
     def start(*args):
         command = [sys.executable, "-m", "runner", *args]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        # A shell script's `make test &` ignores Ctrl-C, and a child inherits that unless there is a handler.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
         started.append(subprocess.Popen(command, **pipes, start_new_session=True))
+        signal.signal(signal.SIGINT, handler)
         return started[-1]
 
     yield start
