@@ -67,11 +67,11 @@ def _efficiency(curve: pd.DataFrame) -> str:
 
 def _cause(curve: pd.DataFrame) -> str:
     ends = curve.iloc[[0, -1]]
-    if shares(ends, math.inf).isna().any(axis=None):
-        return ""
-    if shares(ends).isna().any(axis=None):
-        return "; the trace cannot say why, as its calls ran at another speed (a larger grid helps)"
-    before, after = (row for _, row in shares(ends).iterrows())
+    parts = shares(ends)
+    if parts.isna().any(axis=None):
+        traced = shares(ends, math.inf).notna().all(axis=None)
+        return "; the trace cannot say why, as its calls ran at another speed (a larger grid helps)" if traced else ""
+    before, after = (row for _, row in parts.iterrows())
     last = curve.iloc[-1]
     # In units of the ideal time, so the parts' growths add up to the efficiency that was lost.
     growth = after / last["efficiency"] - before
