@@ -2,9 +2,40 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
+
+import jax
+
+# Each has a context manager in JAX, and changes what a function computes.
+_SETTINGS = (
+    "jax_default_matmul_precision",
+    "jax_default_prng_impl",
+    "jax_enable_x64",
+    "jax_threefry_partitionable",
+)
+
+
+@dataclass(frozen=True)
+class Context:
+    """The mesh that `jax.set_mesh` has set, and JAX's settings."""
+
+    mesh: jax.sharding.Mesh
+    settings: dict[str, Any]
+
+    @classmethod
+    def current(cls) -> Self:
+        """Return those that hold now."""
+        return cls(jax.sharding.get_mesh(), {name: getattr(jax.config, name) for name in _SETTINGS})
+
+    def restore(self) -> None:
+        """Make them hold for the rest of this process."""
+        if not self.mesh.empty:
+            jax.set_mesh(self.mesh)
+        for name, value in self.settings.items():
+            if getattr(jax.config, name) != value:
+                jax.config.update(name, value)
 
 
 @dataclass(frozen=True)
@@ -29,6 +60,8 @@ class Workload:
     next_args: Callable[[tuple[Any, ...], Any], tuple[Any, ...]] | None = None
     jit: bool = True
     inner_loops: int = 1
+    # The builder's `with` blocks have ended by the time that `run` is traced.
+    _context: Context = field(default_factory=Context.current, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not callable(self.run):

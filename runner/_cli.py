@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import hydra
@@ -21,6 +22,7 @@ from runner._errors import Refused, unknown
 from runner._help import group_choices, help_text
 from runner._launch import registry
 from runner._plan import overrides
+from runner._plan.axes import replaced_overrides
 from runner._plan.combinations import read_blocks
 from runner._plan.config import CONF, read_command, register
 from runner._plan.hydra_fixes import mended_hydra
@@ -64,7 +66,8 @@ def _run(args: Namespace) -> int:
 def run_composed(loader: ConfigLoader, config: DictConfig, arguments: list[str]) -> int:
     """Run the sweep that Hydra has composed. Our plugin in hydra_plugins/ calls this."""
     receipt = os.environ.pop(RECEIPT, None)
-    ending = sweep(read_command(config), lambda site: read_blocks(loader, config, arguments, site))
+    command = replace(read_command(config), given_twice=replaced_overrides(loader, arguments))
+    ending = sweep(command, lambda site: read_blocks(loader, config, arguments, site))
     if receipt and ending.out:
         Path(receipt).write_bytes(os.fsencode(ending.out))
     return ending.status

@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import Any
 
 CONTEXT = multiprocessing.get_context("forkserver")
+# Python orders a set of strings by this seed. With seeds of their own, ranks could order their
+# collectives differently, and repeats would be different programs.
+HASH_SEED = {"PYTHONHASHSEED": "0"}
 
 # A command with one of these most likely runs no job on this machine.
 _NOT_HERE = (
@@ -32,6 +35,7 @@ def start_fork_server() -> None:
     CONTEXT.set_forkserver_preload(["runner._launch.local.preload"])
     # The server inherits this, so that Ctrl-C during its imports prints no traceback.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ.update(HASH_SEED)
     try:
         multiprocessing.forkserver.ensure_running()
     finally:

@@ -22,6 +22,8 @@ class Submitter:
     # The names of those among them whose value the launcher fills in for each job.
     set_for_each_job: list[str]
     module_path: list[str]
+    # All the variables that the job is expected to inherit, from `inputs.hash_environment`.
+    environment: str = ""
 
 
 @dataclass(frozen=True)

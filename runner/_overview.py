@@ -15,6 +15,7 @@ from runner._job import Job
 from runner._launch import store
 from runner._launch.launcher import Launcher
 from runner._printing import say, text_table
+from runner._secrets import scrubbed
 from runner._study.strategy import SoFar, Strategy
 
 _MOST_SKIPS_SHOWN = 10
@@ -34,17 +35,11 @@ def _summary(jobs: list[Job], left: list[Job]) -> str:
 
 def announce(out: Path, strategy: Strategy, so_far: SoFar, left: list[Job]) -> None:
     """Say what is about to be run."""
-    jobs, rows = strategy.jobs(so_far), so_far.rows
+    jobs = strategy.jobs(so_far)
     more = f", and later rounds up to max_jobs={strategy.max_jobs}" if strategy.max_jobs else ""
     say(f"{_summary(jobs, left)} in {out}{more if left else ''}")
     for reason in list(dict.fromkeys(job.skip for job in left if job.skip))[:_MOST_SKIPS_SHOWN]:
         say(f"skipped: {reason}")
-    kept = ({job.name for job in jobs} - {job.name for job in left}) & rows.keys()
-    if older := sum(rows[name].status == Status.OK and not rows[name].imports for name in kept):
-        say(
-            f"An earlier release measured {counted(older, 'job')}, and did not record what the "
-            "kernel imports: if any of that has changed, add rerun=true."
-        )
 
 
 def dry_run(out: Path, strategy: Strategy, so_far: SoFar, launcher: Launcher) -> None:
@@ -52,7 +47,7 @@ def dry_run(out: Path, strategy: Strategy, so_far: SoFar, launcher: Launcher) ->
     jobs, left = strategy.jobs(so_far), strategy.next_jobs(so_far)
     print(_table_of_points(list({job.name: job for job in (*jobs, *left)}.values()), left))
     running = [job for job in left if not job.skip]
-    print(launcher.preview(running))
+    print(scrubbed(launcher.preview(running)))
     if strategy.max_jobs:
         later = [each for each in strategy.allowances(so_far) if each.count]
         hours = sum(map(launcher.most_hours, running))

@@ -47,11 +47,15 @@ def sweep(command: Command, read_blocks: Callable[[Site], list[Block]]) -> Endin
     if command.preflight is Preflight.ONLY:
         site = PlannedSite(launcher, command.card)
         return _only_preflight(command, plan(all_combinations(read_blocks(site)), site), launcher)
-    strategy, jobs = _choose_strategy(command, read_blocks(launcher), launcher)
+    rows = read_rows(command.out) if command.out else {}
+    strategy = _choose_strategy(command, read_blocks(launcher), launcher, rows)
+    jobs = strategy.jobs(SoFar(rows))
+    if command.out:
+        resume.require_checkable(command.out, strategy, rows, command)
     hardware = None
     if command.preflight is Preflight.FIRST:
         hardware = choose_hardware(command.card, launcher, strategy.examples)
-    advice = advice_on(jobs)
+    advice = [*_advice_on_overrides(command), *advice_on(jobs)]
     out = command.out or directory.dated_directory(create=not command.dry_run)
     if command.dry_run:
         directory.require_usable(out)
@@ -104,30 +108,32 @@ def sweep(command: Command, read_blocks: Callable[[Site], list[Block]]) -> Endin
     return Ending(int(is_lost or has_failures), out)
 
 
+def _advice_on_overrides(command: Command) -> list[str]:
+    return [
+        f"{key} is given twice, and only the last counts: to run both, join them with a comma."
+        for key in command.given_twice
+    ]
+
+
 def _choose_strategy(
-    command: Command, blocks: list[Block], launcher: Launcher
-) -> tuple[Strategy, list[Job]]:
-    """Return it, with those of its jobs that are known at the start."""
-    has_rounds = command.tune or command.settle
-    rows = read_rows(command.out) if has_rounds and command.out else {}
-    strategy: Strategy
+    command: Command, blocks: list[Block], launcher: Launcher, rows: dict[str, Row]
+) -> Strategy:
     if command.tune:
         # Imported only now, since it needs NumPy.
         from runner._study.tune.strategy import Tune
 
-        contests = contests_of(blocks, launcher)
-        strategy = Tune(contests, command.settle, command.max_jobs, command.out, rows)
-    elif command.settle:
-        points = plan(all_combinations(blocks), launcher)
-        strategy = Settle(points, command.settle, command.max_jobs, rows)
-    else:
-        strategy = FixedRepeats(plan(all_combinations(blocks), launcher))
-    return strategy, strategy.jobs(SoFar(rows))
+        return Tune(contests_of(blocks, launcher), command, launcher.waits, rows)
+    points = plan(all_combinations(blocks), launcher)
+    if command.settle:
+        return Settle(points, command.settle, command.max_jobs, rows)
+    return FixedRepeats(points)
 
 
 def _only_preflight(command: Command, points: list[PlannedPoint], launcher: Launcher) -> Ending:
     jobs = [point.job for point in points]
     hardware = choose_hardware(command.card, launcher, jobs)
+    for text in _advice_on_overrides(command):
+        say(f"warning: {text}")
     out = command.out or directory.dated_directory(create=not command.dry_run)
     if command.dry_run:
         directory.require_usable(out)

@@ -42,6 +42,10 @@ def step(name):
     return "kernel=custom", f"kernel._target_=steps.{name}"
 
 
+def misleading(name):
+    return "kernel=custom", f"kernel._target_=misleading.{name}"
+
+
 def require_flax():
     """Flax uses JAX's private names, so a new JAX can break it until its own next release."""
     pytest.importorskip("flax.nnx", exc_type=ImportError)
@@ -53,6 +57,12 @@ def rows(out="out"):
 
 def verdicts(out="out"):
     return pd.read_csv(Path(out, "preflight.csv"))
+
+
+def files_holding(text):
+    """Those of the working directory that have the text in them, or in their names."""
+    files = (path for path in Path().rglob("*") if path.is_file())
+    return [path for path in files if text in str(path) or text.encode() in path.read_bytes()]
 
 
 def until(condition, seconds=120):

@@ -22,6 +22,7 @@ jax.config.update("jax_num_cpu_devices", 8)
 SLOW_MODULES = (
     *("applications", "estimates", "identity", "interruptions", "preflight", "python_sweep"),
     *("ranks", "rerun", "revisions", "rounds", "transformer", "tune", "two_hosts", "variables"),
+    *("inputs", "meant_work", "secrets"),
 )
 
 
@@ -44,6 +45,7 @@ def workdir(tmp_path, monkeypatch):
     """A user's working directory, with their kernels in it."""
     shutil.copy(Path(__file__).with_name("user_kernels.py"), tmp_path / "mine.py")
     shutil.copy(Path(__file__).with_name("step_kernels.py"), tmp_path / "steps.py")
+    shutil.copy(Path(__file__).with_name("misleading_kernels.py"), tmp_path / "misleading.py")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     return tmp_path
@@ -53,8 +55,12 @@ def workdir(tmp_path, monkeypatch):
 def plan(workdir, monkeypatch, capsys):
     """The runner's command line inside this process, for requests that start no job."""
     from runner._cli import main
+    from runner._source import files
 
     def call(*args):
+        # A real command is a process of its own, and so sees the files as they are now.
+        files.defining_file.cache_clear()
+        files.file_hash.cache_clear()
         monkeypatch.setattr(sys, "argv", ["runner", *args])
         handler = signal.getsignal(signal.SIGTERM)
         try:

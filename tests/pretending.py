@@ -41,7 +41,9 @@ class PretendedJobs:
         if not isinstance(row, Row):
             row = timed(row)
         flags = xla_flags_cell(xla_flags_for(job.backend, {}))
-        machine = Row(device_kind="cpu", cpu_model=_machine.cpu_model(), xla_flags=flags)
+        machine = Row(
+            device_kind="cpu", cpu_model=_machine.cpu_model(), xla_flags=flags, inputs="{}"
+        )
         row = job.to_row() | _machine.versions() | machine | row | store.today()
         store.end_attempt(folder, row)
         return row

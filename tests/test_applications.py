@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from commands import FEW_CALLS, QUICK, require_flax, rows, run, step
 
+import analysis
+
 EVERYWHERE = "devices=2", "backend=cpu,gloo", "profile=true", "out=out"
 TRAINING = "grid=null", "axes=[data]"
 # These follow from the machine's speed and load. All other flags are about the program.
@@ -27,7 +29,14 @@ def sweep(name, *arguments):
         assert each.status == "ok" and each.rate > 0 and each.comm_bytes > 0
         assert each.compile_time > 0 and each.argument_size > 0 and each.peak_memory > 0
         assert set(each.warnings.split()) <= OF_THE_MACHINE
-    return rows()
+    first = rows()
+    # New jobs of the unchanged kernel join these as repeats.
+    assert (
+        "2 finished before" in run(*kernel, *FEW_CALLS, *EVERYWHERE, *arguments, "repeats=2").stderr
+    )
+    assert list(analysis.scaling_table(analysis.load("out"))["repeats"]) == [2, 2]
+    assert all(each.program and set(each.warnings.split()) <= OF_THE_MACHINE for each in rows())
+    return first
 
 
 @pytest.mark.parametrize("gradient", [False, True])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from commands import assert_refused
-from synthetic import load, row, save, write
+from synthetic import jhp_line, load, row, save, write
 
 import analysis
 
@@ -107,17 +107,57 @@ def test_campaign_that_cannot_be_priced_is_refused(analyse, entry, words):
 
 def test_times_of_an_iteration_never_pass_for_a_calls(analyse):
     path = write(Path("runs.csv"), list(measured(inner_loops=10, job="a")))
-    save("campaign.yaml", "runs: [{name: a, grid: 2048, devices: 16, calls: 5000}]")
+    campaign = "runs: [{name: a, grid: 2048, devices: 16, calls: 5000}]"
+    save("campaign.yaml", campaign)
+    for command in (("table", path), ("predict", path, "--devices", 64)):
+        assert_refused(analyse(*command, "--calls", 5000), "iterations", "50000")
+    assert_refused(analyse("budget", "campaign.yaml", path), "iterations", "50000")
+    assert_refused(analyse("table", path, "--calls", 1, "--iterations", 1), "not both")
+
+    runs = analysis.load(path)
+    table = analysis.scaling_table(runs, iterations=5000)
+    assert list(table["device_hours"]) == pytest.approx(
+        table["time"] * table["devices"] * 5000 / HOUR
+    )
+    save("campaign.yaml", campaign.replace("calls", "iterations"))
+    assert analysis.budget("campaign.yaml", runs)["run_hours"][0] == pytest.approx(
+        (5000 * 1250 + 60e3 - 9 * 1250) / HOUR
+    )
     clause = "for one of a call's 10 iterations"
-    with pytest.warns(UserWarning, match=f"{clause}, so its calls must count iterations"):
-        analysis.budget("campaign.yaml", analysis.load(path))
     for style in ("text", "markdown", "latex"):
         for command in (("table", path), ("predict", path, "--devices", 64)):
             assert clause in analyse(*command, "--format", style).stdout
-        said = analyse("budget", "campaign.yaml", path, "--format", style).stdout
-        assert "calls are counted as iterations" in " ".join(said.split())
+        assert (
+            "iterations"
+            in analyse("budget", "campaign.yaml", path, "--format", style).stdout.lower()
+        )
     assert clause not in analyse("table", path, "--metric", "jit_time").stdout
     assert "per iteration" in analysis.plot_strong(analysis.load(path)).axes[0].get_ylabel()
+
+
+def test_iterations_that_we_loop_ourselves_are_calls():
+    runs = load(measured(inner_loops=64, kind="bandwidth_probe"))
+    assert budget(line(), runs=runs).loc["a", "time"] == pytest.approx(1250)
+
+
+def test_stalls_are_paid_for_and_another_tools_compilation_is_not():
+    """A call takes 20 ms, and every tenth 200 ms."""
+    stalling = {"mean_time": 38, "max_time": 200, "std_time": 54, "jit_time": 20}
+    runs = load([row(20, 1, **stalling)])
+    found = budget(line(grid=None, devices=1, calls=180_000, count=1), runs=runs).loc["a"]
+    assert (found["run_hours"], found["warnings"]) == (pytest.approx(1.9), "")
+    table = analysis.scaling_table(runs, calls=180_000)
+    assert table[["time", "device_hours"]].iloc[0].tolist() == pytest.approx([20, 1.9])
+
+    save("old.csv", jhp_line(20, slowest=200))
+    assert analysis.scaling_table(analysis.load("old.csv"), calls=180_000)["device_hours"][0] == 1
+
+
+def test_predicted_cost_includes_the_stalls():
+    runs = load(each | {"mean_time": 2 * each["median_time"]} for each in measured())
+    found = analysis.predict(runs, 64, grid=2048, calls=1000).iloc[0]
+    assert found["device_hours"] == pytest.approx(2 * found["time"] * 64 * 1000 / HOUR)
+    assert budget(line(devices=64), runs=runs).loc["a", "time"] == pytest.approx(2 * found["time"])
 
 
 def test_oversubscribed_point_is_refused_by_that_name(analyse):

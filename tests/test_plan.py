@@ -177,8 +177,9 @@ def test_planning_does_not_import_the_users_kernel(points, workdir):
     ],
 )
 def test_bad_request_gets_one_sentence_and_writes_nothing(plan, workdir, args, words):
+    before = set(workdir.iterdir())
     assert_refused(plan(*args.split()), *words)
-    assert {path.name for path in workdir.iterdir()} == {"mine.py", "steps.py"}
+    assert set(workdir.iterdir()) == before
 
 
 def test_config_that_a_shipped_one_would_override_is_refused(plan, workdir):

@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from commands import FEW_CALLS, assert_refused, rows, run, step, verdicts
+from commands import FEW_CALLS, assert_refused, misleading, rows, run, step, verdicts
 from synthetic import load, row, save
 
 import analysis
@@ -90,20 +90,51 @@ def test_no_trouble_gets_a_confident_wrong_answer():
     assert found["none"]["memory"] == 32 * GIB and found["none"]["compiler"] == "cpu"
 
 
+def was_cached(out):
+    return all("compiled before" in log.read_text() for log in Path(out).rglob("rank0.log"))
+
+
 def test_point_is_compiled_once_until_something_that_it_imports_changes():
     save("helper.py", "SIZE = 1\n")
     Path("steps.py").write_text("import helper\n" + Path("steps.py").read_text())
     sweep = *step("troubled"), "+kernel.trouble=none", "grid=8", "preflight=only"
 
-    def builds(*more):
-        run(*sweep, *more)
-        return len(Path("built").read_text().split())
+    def compiles(out, *more):
+        run(*sweep, f"out={out}", *more)
+        assert set(verdicts(out)["fits"]) == {"yes"}
+        return not was_cached(out)
 
-    assert builds("repeats=3", "profile=false,true") == 1
-    assert builds("out=out") == 1 and list(verdicts()["fits"]) == ["yes"]
+    assert compiles("a", "repeats=3", "profile=false,true")
+    assert len(Path("built").read_text().split()) == 1
+    assert not compiles("b")
     save("helper.py", "SIZE = 2\n")
-    assert builds() == 2
-    assert builds("rerun=true") == 3
+    assert compiles("c")
+    assert compiles("d", "rerun=true")
+
+
+def test_verdict_is_never_that_of_an_earlier_program():
+    """The size comes from another process, so only the program itself shows the change."""
+    sweep = *misleading("sized_by_a_command"), "grid=null", AMD
+    save("size", "8192")
+    run(*sweep, "preflight=only", "out=large", status=1)
+    save("size", "16")
+    run(*sweep, *FEW_CALLS, "preflight=true", "out=small")
+    assert [verdicts(out)["memory"][0] for out in ("large", "small")] == [4 * 2**40, 32 * 2**10]
+    assert [each.status for each in rows("small")] == ["ok"]
+
+
+def test_preflight_has_the_variables_that_the_setup_exports(monkeypatch):
+    monkeypatch.setenv("SIM_N", "8192")
+    cluster = "hydra/launcher=slurm", "hydra.launcher.setup=['export SIM_N=16']"
+    run(*misleading("sized_by_a_variable"), *cluster, AMD, "preflight=only", "out=out")
+    assert verdicts()["memory"][0] == 32 * 2**10
+
+
+def test_numpy_constant_counts_on_every_device():
+    run(*misleading("operator_table"), "grid=null", "pdims=8x1", AMD, "preflight=only", "out=out")
+    [found] = verdicts().fillna("").to_dict("records")
+    assert found["constant_size"] == 2**26 < found["memory"] < 2**26 + 2**20
+    assert not found["warnings"]
 
 
 def test_what_cannot_fit_this_machine_is_skipped_with_its_figure_and_the_rest_runs():

@@ -1,5 +1,7 @@
 """`runner.sweep`, with functions from modules, scripts and the cells of a real notebook."""
 
+import importlib
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -10,9 +12,11 @@ import jax
 import nbclient
 import nbformat
 import pytest
-from commands import QUICK, rows
+from commands import QUICK, files_holding, require_flax, rows
+from synthetic import save
 
 import runner
+from kernels import Problem
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -45,7 +49,8 @@ def test_rows_come_back_in_a_process_that_has_used_jax_and_a_bar_is_drawn(capsys
     assert runner.sweep(*QUICK, "dry_run=true").empty
 
 
-def test_function_of_a_module_keeps_its_name_and_a_failure_is_a_row():
+def test_function_of_a_module_keeps_its_name_and_a_failure_is_a_row(monkeypatch):
+    monkeypatch.delitem(sys.modules, "steps", raising=False)
     import steps
 
     runs = runner.sweep(*QUICK, "+kernel.mistake=none,bare", "out=out", kernel=steps.carried)
@@ -118,3 +123,84 @@ def test_cell_runs_on_slurm_on_several_processes(slurm):
     runs = runner.sweep(*slurm, *QUICK, "backend=gloo", "devices=2", kernel=kernel)
     assert runs[["status", "processes", "items"]].to_numpy().tolist() == [["ok", 2, 5]]
     assert runs["slurm_job_id"][0]
+
+
+def test_changed_attribute_of_a_module_is_refused_by_name(monkeypatch):
+    save("settings.py", "import time\nSTEPS = 1\nSTARTED = time.time()\n")
+    save("solver.py", "import settings\ndef steps():\n    return settings.STEPS\n")
+    for name in ("settings", "solver"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    cells = {
+        "directly": "import settings\n" + CELL.format(count=0).replace("=COUNT", "=settings.STEPS"),
+        "by a helper": "import solver\n"
+        + CELL.format(count=0).replace("=COUNT", "=solver.steps()"),
+    }
+    kernels = [from_cell(text) for text in cells.values()]
+    sys.modules["settings"].STEPS = 100
+    for kernel in kernels:
+        with pytest.raises(ValueError, match=r"settings\.STEPS"):
+            runner.sweep(*QUICK, kernel=kernel)
+    sys.modules["settings"].STEPS = 1
+    # The time of the import differs in every process, and is no reason to refuse.
+    timed = from_cell(cells["directly"].replace("STEPS", "STEPS * bool(settings.STARTED)"))
+    assert list(runner.sweep(*QUICK, kernel=timed)["items"]) == [1]
+
+
+def test_module_that_was_edited_or_patched_since_its_import_is_refused(monkeypatch):
+    monkeypatch.delitem(sys.modules, "steps", raising=False)
+    import steps
+
+    with monkeypatch.context() as patched:
+        patched.setattr(jax.numpy, "sin", from_cell("def wave(u): return u"))
+        with pytest.raises(ValueError, match=r"jax\.numpy\.sin"):
+            runner.sweep(*QUICK, kernel=steps.hungry)
+    Path("steps.py").write_text(Path("steps.py").read_text().replace("jnp.sin", "jnp.tanh"))
+    with pytest.raises(ValueError, match=r"steps\.hungry.*reload"):
+        runner.sweep(*QUICK, kernel=steps.hungry)
+
+
+def test_environ_is_the_jobs_own_and_is_not_written_to_disk(monkeypatch):
+    monkeypatch.setenv("MY_API_TOKEN", "made-up-value")
+    monkeypatch.setenv("MY_PLAIN", "ordinary-value")
+    text = CELL.format(count=0).replace("=COUNT", "=int(environ.get('SIM_STEPS', 1))")
+    runs = runner.sweep(
+        *QUICK, "env.SIM_STEPS=3,7", kernel=from_cell(f"from os import environ{text}")
+    )
+    assert sorted(runs["items"]) == [3, 7]
+    copying = from_cell(f"import os\nenviron = dict(os.environ){text}")
+    with pytest.raises(ValueError, match="MY_API_TOKEN"):
+        runner.sweep(*QUICK, kernel=copying)
+    assert not files_holding("made-up-value") and not files_holding("ordinary-value")
+
+
+def test_changed_attribute_of_the_function_makes_its_rows_stale():
+    kernel = from_cell(CELL.format(count=0).replace("=COUNT", "=wave.steps"))
+    kernel.steps = 1
+    assert list(runner.sweep(*QUICK, "out=out", kernel=kernel)["items"]) == [1]
+    kernel.steps = 9
+    with pytest.raises(ValueError, match="rerun=true"):
+        runner.sweep(*QUICK, "out=out", kernel=kernel)
+
+
+def test_jaxs_config_reaches_the_jobs():
+    kernel = from_cell(CELL.format(count=5))
+    with jax.default_matmul_precision("highest"):
+        runs = runner.sweep(*QUICK, kernel=kernel)
+    assert list(runs["env.JAX_DEFAULT_MATMUL_PRECISION"]) == ["highest"]
+
+
+@pytest.mark.parametrize("name", ["flax_step", "equinox_step"])
+def test_librarys_kernel_that_was_tried_in_this_process_is_not_refused(monkeypatch, name):
+    require_flax()
+    shutil.copy(Path(__file__).parents[1] / "docs/applications.py", ".")
+    monkeypatch.delitem(sys.modules, "applications", raising=False)
+    kernel = getattr(importlib.import_module("applications"), name)
+    tried = kernel(Problem((), "float32", (1,), ("data",)))
+    tried.run(*tried.args)
+    assert runner.sweep("grid=null", "axes=[data]", "dry_run=true", kernel=kernel).empty
+
+
+def test_folder_that_cannot_be_written_is_refused():
+    Path(".scalesweep").touch()
+    with pytest.raises(ValueError, match="cannot be stored"):
+        runner.sweep(*QUICK, kernel=from_cell(CELL.format(count=5)))

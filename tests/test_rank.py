@@ -177,3 +177,16 @@ def test_value_with_no_result_is_no_pass(analyse):
     rows += repeats(10.02, {"n": 3}, status="crashed")
     done = analyse("compare", write(Path("runs.csv"), rows), "--by", "kernel.n")
     assert (done.returncode, "1 newly failing" in done.stdout) == (1, True)
+
+
+def test_setting_whose_work_changes_is_judged_by_its_first_step(workdir, analyse):
+    converged = {"warnings": "work_changes", "first_call_time": 600, "options": '{"tol": 1}'}
+    steady = {"first_call_time": 900, "options": '{"tol": 0}'}
+    runs = load([row(0.4, **converged) for _ in range(3)] + [row(50, **steady) for _ in range(3)])
+    ranked = analysis.rank(runs)
+    assert list(ranked["kernel.tol"]) == [0, 1] and list(ranked["time"]) == pytest.approx([50, 600])
+    assert list(analysis.compare(runs, by="tol")["verdict"]) == ["slower"]
+    table = analysis.scaling_table(runs).set_index("kernel.tol")
+    assert table.loc[1, ["time", "first_call_time"]].tolist() == pytest.approx([0.4, 600])
+    assert table["first_call_time"].count() == 1
+    assert "600" in analyse("table", "runs.csv").stdout

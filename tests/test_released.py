@@ -11,7 +11,7 @@ from pathlib import Path
 import interface
 import pytest
 import yaml
-from commands import QUICK, assert_refused, rows, run
+from commands import QUICK, assert_refused, rows, run, until
 
 import analysis
 from runner import _machine
@@ -32,17 +32,23 @@ HEAT = (
 )
 
 
+def as_changed(name, default):
+    """The default of `calls` means one call, or one iteration of a kernel that has inner_loops."""
+    return "None" if name == "calls" else default
+
+
 def test_released_signatures_only_gain_optional_parameters():
     now = interface.signatures()
     for name, released in RELEASED["signatures"].items():
+        released = [[each, kind, as_changed(each, default)] for each, kind, default in released]
         assert now[name][: len(released)] == released, name
         assert all(default != "required" for *_, default in now[name][len(released) :]), name
 
 
 def test_released_flags_keep_their_values_and_defaults():
     now = interface.command_flags()
-    for flag, (*released, choices) in RELEASED["command_flags"].items():
-        assert now[flag][:-1] == released, flag
+    for flag, (name, count, default, choices) in RELEASED["command_flags"].items():
+        assert now[flag][:-1] == [name, count, as_changed(name, default)], flag
         assert set(choices) <= set(now[flag][-1]), flag
 
 
@@ -101,7 +107,7 @@ def copy_as_if_measured_here(sweep, **changes):
                 csv.writer(file).writerows([row.keys(), (row | here | changes).values()])
 
 
-def test_stored_sweep_gives_a_report_and_resumes_only_with_the_source_that_it_ran(plan, analyse):
+def test_finished_stored_sweep_gives_a_report_and_resumes_only_with_its_own_source(plan, analyse):
     args = "+sweep=strong", "kernel=stencil", "grid=64", "devices=1,2,3", "repeats=2", "out=out"
     copy_as_if_measured_here(STORED, code="0123456789ab")
     assert analyse("report", "out").returncode == 0
@@ -123,33 +129,32 @@ def released_result(workdir):
     return finished
 
 
-def assert_one_curve_with(finished):
-    assert finished in rows()
-    table = analysis.scaling_table(analysis.load("out"))
-    assert table[["devices", "repeats", "baseline_devices"]].to_numpy().tolist() == [
-        [1, 2, 1],
-        [2, 2, 1],
-    ]
+def contents(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
 
 
-def test_half_done_sweep_of_the_release_resumes_into_one_curve(released_result, monkeypatch):
+@pytest.mark.parametrize("more", [[], ["settle=5%"], ["rerun=noisy"]], ids=str)
+def test_unfinished_sweep_of_a_release_opens_and_is_refused_untouched(released_result, plan, more):
+    before = contents("out")
+    assert_refused(plan(*HEAT, *more, "out=out"), "earlier release", "rerun=true", "another out")
+    assert contents("out") == before
+    assert sorted(analysis.load("out")["status"]) == ["ok", "pending", "pending", "pending"]
+
+
+def test_rerun_replaces_the_results_of_a_release_and_then_resumes(released_result):
     # Without its arrays, it is what an interrupted local sweep leaves.
     shutil.rmtree("out/slurm")
-    # A site's modules set variables like this one, which the release did not record.
-    monkeypatch.setenv("NCCL_IB_HCA", "mlx5")
-    said = run(*HEAT, "out=out").stderr
-    assert "3 to run, 1 finished before" in said
-    assert "An earlier release measured 1 job" in said
-    assert_one_curve_with(released_result)
+    run(*HEAT, "rerun=true", "out=out")
+    assert {each.scalesweep_version for each in rows()} == {
+        importlib.metadata.version("scalesweep")
+    }
+    assert released_result.scalesweep_version != rows()[0].scalesweep_version
+    assert "2 to run, 4 finished before" in run(*HEAT[:-1], "repeats=3", "out=out").stderr
+    assert list(analysis.scaling_table(analysis.load("out"))["repeats"]) == [3, 3]
 
 
-def test_sweep_of_the_release_does_not_resume_with_other_flags(released_result, plan, monkeypatch):
-    shutil.rmtree("out/slurm")
-    monkeypatch.setenv("XLA_FLAGS", "--xla_cpu_enable_fast_math=true")
-    assert_refused(plan(*HEAT, "out=out"), "XLA_FLAGS", "fast_math")
-
-
-def test_jobs_that_the_release_queued_run_and_are_waited_for(slurm, released_result, background):
+def test_jobs_that_a_release_queued_still_run(slurm, released_result):
     ids = []
     for script in Path("out").resolve().glob("slurm/*/submit.sh"):
         text = script.read_text().replace("@PYTHON@", sys.executable)
@@ -157,9 +162,8 @@ def test_jobs_that_the_release_queued_run_and_are_waited_for(slurm, released_res
         ids.append(subprocess.check_output(["sbatch", "--parsable", script], text=True).strip())
         receipt = {"id": ids[-1], "folder": str(script.parent)}
         script.with_name("submitted.json").write_text(json.dumps(receipt))
-
-    assert "3 jobs submitted before" in run(*slurm, *HEAT, "hydra.launcher.wait=false").stderr
     subprocess.run(["scontrol", "release", ",".join(ids)], check=True)
-    run(*slurm, *HEAT)
-    assert len(list(Path("out/slurm").iterdir())) == 2
-    assert_one_curve_with(released_result)
+    until(lambda: all(each.status == "ok" for each in rows()))
+    assert released_result in rows()
+    table = analysis.scaling_table(analysis.load("out"))
+    assert table[["devices", "repeats"]].to_numpy().tolist() == [[1, 2], [2, 2]]

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from commands import QUICK, assert_refused, by_fault, custom, rows, run, until
+from commands import QUICK, assert_refused, by_fault, custom, misleading, rows, run, until
 
 import analysis
-from analysis.records.directory import write_row
+from analysis.records.directory import read_row, write_row
 
 SWEEP = *custom("faulty"), "+kernel.fault=none,gate,constant", *QUICK, "out=out"
 
@@ -91,3 +91,35 @@ def test_kernel_that_was_unsupported_runs_once_what_it_lacked_is_there(workdir):
     Path("extra.py").touch()
     run(*args)
     assert [row.status for row in rows()] == ["ok"]
+
+
+def test_rerun_that_fails_its_check_takes_the_place_of_the_old_result(workdir):
+    args = *misleading("setting"), *QUICK, "out=out"
+    run(*args)
+    [old] = rows()
+    Path("bad").touch()
+    run(*args, "rerun=true", status=1)
+    assert list(analysis.load("out")["status"]) == ["wrong"]
+    assert read_row(Path("out/jobs", old.job, "earlier")) == old
+    Path("bad").unlink()
+    run(*args)
+    assert list(analysis.load("out")["status"]) == ["ok"]
+
+
+def test_failure_flags_only_the_results_of_the_same_code(workdir):
+    args = *misleading("setting"), *QUICK
+    Path("misleading.py").write_text("import helper\n" + Path("misleading.py").read_text())
+    Path("helper.py").write_text("1 / 0\n")
+    run(*args, "repeats=2", "out=out", status=1)
+    Path("helper.py").write_text("")
+    run(*args, "out=out")
+    assert sorted(each.status for each in rows()) == ["error", "ok"]
+
+    def flags():
+        with pytest.warns(UserWarning, match="left out"):
+            return analysis.scaling_table(analysis.load("out"))["warnings"][0]
+
+    assert "repeat_failed" not in flags()
+    Path("flaky").touch()
+    run(*args, "repeats=2", "out=out", status=1)
+    assert "repeat_failed" in flags()

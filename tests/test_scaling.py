@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from synthetic import row, write
+from synthetic import load, row, write
 
 import analysis
 
@@ -124,3 +124,44 @@ def test_table_command_refuses_with_the_cause(tmp_path, analyse, rows, args, wor
     done = analyse("table", write(tmp_path / "runs.csv", rows), *args)
     assert (done.returncode, done.stdout) == (2, "")
     assert words in done.stderr
+
+
+def weak_rows(**growing):
+    """Each doubling of the devices doubles the time, and multiplies these counts as given."""
+    return load(
+        row(10 * 2**n, 2**n, (64 * 2**n, 64, 64), nodes=2**n, scaling="weak", jit_time=50, grow="x")
+        | {"grid": "64", "unit": "cells"}
+        | {name: 1e6 * factor**n for name, factor in growing.items()}
+        for n in range(4)
+    )
+
+
+@pytest.mark.parametrize(
+    ("growing", "efficiency"),
+    [
+        ({"items": 4}, 1),
+        ({"model_flops": 4}, 1),
+        ({"items": 2, "model_flops": 4}, 0.5),
+        ({"items": 1}, 0.25),
+        ({}, 0.5),
+    ],
+    ids=str,
+)
+def test_weak_efficiency_is_of_the_work_that_the_rows_record(workdir, growing, efficiency):
+    runs = weak_rows(**growing)
+    table = analysis.scaling_table(runs, "weak")
+    assert list(table["efficiency"]) == pytest.approx([efficiency**n for n in range(4)])
+    campaign = {"runs": [{"devices": 2, "calls": 1}]}
+    assert analysis.budget(campaign, runs)["efficiency"][0] == pytest.approx(efficiency)
+    [predicted] = analysis.predict(runs, 16).to_dict("records")
+    work = (4 * efficiency) ** 4
+    assert predicted["efficiency"] == pytest.approx(10 / predicted["time"] * work / 16)
+
+
+def test_words_name_the_work_only_where_it_changes_the_efficiency(workdir, analyse):
+    for factor in (4, 2):
+        runs = weak_rows(items=factor)
+        for style in ("text", "latex"):
+            said = analyse("table", "runs.csv", "--format", style).stdout
+            assert ("cells per second" in said) == (factor == 4)
+        assert set(analysis.scaling_table(runs, "weak", metric="jit_time")["efficiency"]) == {1}

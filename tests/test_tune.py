@@ -12,6 +12,7 @@ from commands import assert_refused, rows
 from landscapes import NOISES, SETTINGS, SHAPE, planted_costs
 from pretending import KERNEL, options_of, scatter, timed
 
+from analysis.records.identity import Imports, InputHashes
 from analysis.records.schema import Row, Status
 from runner._study.tune.sampling import Space
 from runner._study.tune.search import Search
@@ -212,3 +213,69 @@ def test_damaged_budget_is_refused_and_no_row_is_lost(plan, pretend, workdir, te
     (workdir / "out/tune.json").write_text(text)
     assert_refused(plan(*SIX), "tune.json")
     assert rows() == before
+
+
+THREE = *TUNE, "max_jobs=14"
+
+
+def slower_with_a(options, repeat):
+    return options["a"] * scatter(0.02, options["a"], repeat)
+
+
+def winning_a(done):
+    assert "The winner" in done.stdout, done.stdout + done.stderr
+    return next(word for word in pasted(done) if word.startswith("+kernel.a"))
+
+
+def test_search_ends_although_a_setting_runs_out_of_memory(plan, pretend):
+    pretend.outcome = lambda options, repeat: (
+        Row(status=Status.OOM) if options["a"] == 4 else slower_with_a(options, repeat)
+    )
+    for _ in range(2):
+        assert winning_a(plan(*THREE, "+kernel.a=1,2,4")) == "+kernel.a=1"
+    assert [options_of(job)["a"] for job in pretend.ran].count(4) == 2
+    assert len(pretend.ran) == len(rows()) + 1
+
+
+@pytest.mark.parametrize("interrupt_at", [None, 5])
+def test_resume_tries_a_failed_setting_again_and_it_can_win(plan, pretend, interrupt_at):
+    pretend.interrupt_at = interrupt_at
+    pretend.outcome = lambda options, repeat: (
+        Row(status=Status.ERROR) if options["a"] == 1 else slower_with_a(options, repeat)
+    )
+    assert plan(*THREE, "+kernel.a=3,1,2").returncode == (130 if interrupt_at else 1)
+    pretend.outcome = slower_with_a
+    done = plan(*THREE, "+kernel.a=3,1,2")
+    assert (done.returncode, winning_a(done)) == (0, "+kernel.a=1") and len(rows()) <= 14
+    count = len(pretend.ran)
+    assert winning_a(plan(*THREE, "+kernel.a=3,1,2")) == "+kernel.a=1" and len(pretend.ran) == count
+
+
+def test_setting_whose_work_changes_does_not_win_by_its_cheaper_steps(plan, pretend):
+    converged = timed(0.1, warnings="work_changes", first_call_time=9.0)
+    pretend.outcome = lambda options, repeat: (
+        converged if options["a"] == 3 else slower_with_a(options, repeat)
+    )
+    assert winning_a(plan(*THREE, "+kernel.a=3,1,2")) == "+kernel.a=1"
+
+
+@pytest.mark.parametrize("key", ["tune=true", "settle=1%"])
+@pytest.mark.parametrize(
+    ("column", "name"),
+    [
+        (lambda mark: {"code": mark}, "kernel source"),
+        (lambda mark: {"imports": str(Imports({"solver": mark}))}, "solver.py"),
+        (lambda mark: {"inputs": str(InputHashes({"params.json": mark}))}, "params.json"),
+        (lambda mark: {"program": mark}, "different programs"),
+    ],
+    ids=["kernel", "module", "input", "program"],
+)
+def test_study_stops_when_the_code_changes_under_it(plan, pretend, key, column, name):
+    def outcome(options, repeat):
+        mark = "old" if len(pretend.ran) <= 3 else "new"
+        return timed(slower_with_a(options, repeat), **column(mark))
+
+    pretend.outcome = outcome
+    done = plan(*KERNEL, key, "+kernel.a=1,2,3", "max_jobs=60")
+    assert done.returncode == 2 and name in done.stderr.splitlines()[-1]
+    assert len(pretend.rounds) == 2 and "winner" not in done.stdout

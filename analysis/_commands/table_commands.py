@@ -4,7 +4,6 @@ Figures are imported late, so that a table does not wait for matplotlib.
 """
 
 import argparse
-import functools
 import math
 from pathlib import Path
 from typing import Any
@@ -33,6 +32,7 @@ from analysis._tables.ranking import THRESHOLD, ranking
 from analysis._tables.roofline import roofline
 from analysis._tables.runs import choose_metric, is_collective
 from analysis._tables.scaling import make_curves, scalings_of
+from analysis._tables.work import run_length
 from analysis._warn import Unreadable, warn
 from analysis.records.errors import InputError
 from analysis.records.schema import TIMES, Status
@@ -97,7 +97,7 @@ def _table(args: argparse.Namespace) -> None:
         make_curves(kernels, view, metric, args.by, baseline=args.baseline, probes=every_run)
         for view in views
     ]
-    tables = [curves.with_cost(args.calls) for curves in tables]
+    tables = [curves.with_cost(args.calls, args.iterations) for curves in tables]
     if wants_plain_text(args):
         blocks = [scaling_text(curves) for curves in tables]
         if (exchanges["status"] == Status.OK).any():
@@ -214,10 +214,15 @@ def _declare_predict(command: argparse.ArgumentParser) -> None:
 def _predict(args: argparse.Namespace) -> None:
     runs = chosen_rows(args, load_all(args))
     table = predictions(
-        runs, args.devices, args.grid, args.calls, args.efficiency, args.metric, _preflights(args)
+        runs,
+        args.devices,
+        args.grid,
+        run_length(runs, args.calls, args.iterations),
+        args.efficiency,
+        args.metric,
+        _preflights(args),
     )
-    exhibit = functools.partial(exhibits.predictions_exhibit, calls=args.calls)
-    print_table(args, table, terminal.predictions_text, exhibit)
+    print_table(args, table, terminal.predictions_text, exhibits.predictions_exhibit)
     if args.output:
         from analysis._figures.predictions import draw_predictions
         from analysis._figures.style import save
@@ -252,11 +257,10 @@ def _add_threshold(command: argparse.ArgumentParser) -> None:
 
 def _add_calls(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "--calls",
-        type=float,
-        default=1,
-        metavar="N",
-        help="device_hours is for this many calls, or iterations if a call holds several",
+        "--calls", type=float, metavar="N", help="device_hours is for this many calls"
+    )
+    command.add_argument(
+        "--iterations", type=float, metavar="N", help="the same for a kernel that has inner_loops"
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +14,15 @@ from analysis._read.numbers import read_number
 from analysis._read.text import read_text
 from analysis.records.dims import Dims, parse_grid
 from analysis.records.errors import InputError
+from analysis.records.yaml_limits import require_small
 
 Campaign = str | os.PathLike[str] | Mapping[str, Any]
 TOTAL = "total"
 
-_KEYS = ("name", "where", "grid", "devices", "nodes", "calls", "count", "devices_per_node")
+# A run's length is given by one of these.
+LENGTHS = ("calls", "iterations")
+
+_KEYS = ("name", "where", "grid", "devices", "nodes", *LENGTHS, "count", "devices_per_node")
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,9 @@ class RunType:
     grid: Dims | None
     devices: int | None
     nodes: int | None
-    # Of one run.
-    calls: float
+    # Of one run, which has one of the two.
+    calls: float | None
+    iterations: float | None
     count: int
     devices_per_node: int | None
 
@@ -40,9 +46,9 @@ class _Loader(yaml.BaseLoader):
     """Keeps every value as it was typed, and refuses a key that is given twice."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
+        keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
         for key, _ in node.value:
-            if keys.count(key.value) > 1:
+            if isinstance(key, yaml.ScalarNode) and keys[key.value] > 1:
                 raise yaml.MarkedYAMLError(
                     None, None, f"{key.value} is given twice", key.start_mark
                 )
@@ -80,7 +86,9 @@ def read_campaign(campaign: Campaign) -> list[RunType]:
 
 def _load(path: Path) -> Any:
     try:
-        return yaml.load(read_text(path), _Loader)
+        text = read_text(path)
+        require_small(text, path)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line} is not valid YAML: {error.problem}.") from None
@@ -93,8 +101,8 @@ def _read_run_type(given: Mapping[str, Any], number: int) -> RunType:
     if unknown := [key for key in given if key not in _KEYS]:
         hint = "a number takes no comma" if str(unknown[0]).isdecimal() else ""
         raise ValueError(f"unknown key '{unknown[0]}': {hint or 'choose from ' + ', '.join(_KEYS)}")
-    if "calls" not in run or not {"devices", "nodes"} & set(run):
-        raise ValueError("it needs calls, and devices or nodes")
+    if len(run.keys() & LENGTHS) != 1 or not {"devices", "nodes"} & set(run):
+        raise ValueError("it needs calls or else iterations, and devices or nodes")
     name = str(run.get("name", f"run {number}"))
     if name.lower() == TOTAL:
         raise ValueError(f"the name {TOTAL} is that of the last line, so choose another")
@@ -102,13 +110,15 @@ def _read_run_type(given: Mapping[str, Any], number: int) -> RunType:
         key: int(_positive(key, run[key], is_whole=True)) if key in run else None
         for key in ("devices", "nodes", "devices_per_node", "count")
     }
+    lengths = {key: _positive(key, run[key], False) if key in run else None for key in LENGTHS}
     return RunType(
         name=name,
         where=_read_where(run.get("where", {})),
         grid=_read_grid(run["grid"]) if "grid" in run else None,
         devices=counts["devices"],
         nodes=counts["nodes"],
-        calls=_positive("calls", run["calls"], is_whole=False),
+        calls=lengths["calls"],
+        iterations=lengths["iterations"],
         count=counts["count"] or 1,
         devices_per_node=counts["devices_per_node"],
     )

@@ -28,4 +28,8 @@ def without_options(runs: pd.DataFrame, ignore: str | Sequence[str]) -> pd.DataF
 
     rewritten = {cell: rewrite(cell) for cell in runs["options"].unique()}
     runs = runs.drop(columns=[_PREFIX + name for name in names])
-    return runs.assign(options=runs["options"].map(rewritten))
+    options = runs["options"].map(rewritten)
+    # The options may be constants of the program, which would keep the same rows apart again.
+    return runs.assign(
+        options=options, program=runs["program"].where(options == runs["options"], "")
+    )

@@ -10,6 +10,7 @@ from analysis._report.text_tables import (
     with_flag_meanings,
 )
 from analysis._tables.compare import Comparison
+from analysis._tables.flags import has_flag
 from analysis._tables.points import value_name
 from analysis._tables.ranking import Ranking
 from analysis._tables.roofs import Cells
@@ -19,6 +20,7 @@ from analysis.records.text import abbreviated_list, counted, one_line, rounded_c
 # With fewer repeats than this, their spread says little of how many more it takes.
 _TELLING_REPEATS = 5
 _WIDEST_SHOWN = 1000
+_AT_THE_DEARER_STEP = "A job flagged work_changes counts with its first step, if that is slower."
 
 
 def comparison_text(comparison: Comparison) -> str:
@@ -44,6 +46,8 @@ def comparison_text(comparison: Comparison) -> str:
     if comparison.uncompared:
         counts.append(f"{comparison.uncompared} not compared")
     ending = " ".join(filter(None, [f"{', '.join(counts)}.", first_regression(comparison)]))
+    if has_flag(points, Flag.WORK_CHANGES).any():
+        ending += f" {_AT_THE_DEARER_STEP}"
     return with_flag_meanings([head, table, ending], points)
 
 
@@ -119,6 +123,8 @@ def describe_contest(rivals: pd.DataFrame, effects: pd.DataFrame) -> list[str]:
     sentences = [outcome]
     if (rivals["ratio"] < 1).any():
         sentences.append("A ratio below 1 rests on too few sound repeats to make a setting best.")
+    if has_flag(rivals, Flag.WORK_CHANGES).any():
+        sentences.append(_AT_THE_DEARER_STEP)
     if best["is_per_item"]:
         unit = one_line(best["unit"])
         sentences.append(f"Their calls do different amounts of work, so they rank by {unit}/s.")

@@ -6,6 +6,8 @@ from typing import Self
 
 import pandas as pd
 
+from analysis._read.campaign import LENGTHS
+from analysis._report.findings import describe_work
 from analysis._tables.budget import MEASURED, Budget
 from analysis._tables.collectives import Collectives
 from analysis._tables.compare import Comparison
@@ -20,7 +22,6 @@ from analysis._tables.runs import is_plain
 from analysis._tables.scaling import Curves
 from analysis.records.errors import InputError
 from analysis.records.metrics import describe_metric, is_size
-from analysis.records.text import abbreviated_list
 
 INTERVAL = "interval"
 
@@ -114,7 +115,7 @@ def _counts(points: pd.DataFrame) -> list[str]:
 def scaling_exhibit(curves: Curves) -> Exhibit:
     """Show each point's time, speedup and efficiency."""
     points, name = curves.frame, value_name(curves.metric)
-    columns = [*_counts(points), "problem", "pdims", name, *_ends(name)]
+    columns = [*_counts(points), "problem", "pdims", name, *_ends(name), "first_call_time"]
     if curves.view == "strong":
         columns.remove("problem")
     sentences = [
@@ -123,7 +124,7 @@ def scaling_exhibit(curves: Curves) -> Exhibit:
     ]
     if not is_size(curves.metric):
         columns += ["speedup", "efficiency", "internode_efficiency", "rate", "mfu"]
-        sentences.append(_describe_baseline(points))
+        sentences += [_describe_baseline(points), describe_work(points.to_dict("records"))]
     if points["others"].any():
         sentences.append("Each count has its best layout.")
     return Exhibit(
@@ -132,7 +133,7 @@ def scaling_exhibit(curves: Curves) -> Exhibit:
         ("pdims", "problem", "mfu", "speedup", *(["rate"] if name != "rate" else []), "nodes"),
         name,
         "95%",
-        " ".join(sentences),
+        " ".join(filter(None, sentences)),
         curves.metric,
         _joined(points["label"], points["panel"]),
     )
@@ -199,21 +200,21 @@ def ranking_exhibit(table: Ranking) -> Exhibit:
     return Exhibit(table.to_public(), columns, (), "ratio", "95%", caption, table.metric, groups)
 
 
-def predictions_exhibit(table: Predictions, calls: float) -> Exhibit:
+def predictions_exhibit(table: Predictions) -> Exhibit:
     """Show each predicted time, with its efficiency and its cost."""
     points, clause = table.frame, for_one_iteration(table.measured, table.metric)
-    noun = "iterations" if clause else "calls"
+    noun, length = "iterations" if clause else "calls", table.run_length
     sentences = [
         _title("Predicted times", points, "panel"),
         "These are not measurements.",
         f"Times are as in the measurements{clause}." if clause else "",
         _describe_baseline(points),
-        f"The hours are for {calls:,.0f} {noun}." if calls != 1 else "",
+        f"The hours are for {length:,.0f} {noun}." if length != 1 else "",
     ]
     columns = [*_counts(points), "time", *_ends("time"), "efficiency", "rate", "fits"]
     return Exhibit(
         table.to_public().assign(problem=points["problem"]),
-        [*columns, *(["device_hours"] if calls != 1 else [])],
+        [*columns, *(["device_hours"] if length != 1 else [])],
         ["nodes", "rate"],
         "time",
         "90%",
@@ -227,9 +228,9 @@ def budget_exhibit(budget: Budget) -> Exhibit:
     """Show each run type's node-hours, and their total."""
     main = "node_hours" if budget.frame["node_hours"].notna().all() else "device_hours"
     columns = ["name", "problem", "count", "nodes" if main == "node_hours" else "devices"]
-    columns += ["efficiency", "calls", "run_hours", main, *_ends("node_hours"), "basis"]
+    columns += ["efficiency", *LENGTHS, "run_hours", main, *_ends("node_hours"), "basis"]
     caption = f"The campaign's {main.replace('_', '-')}. {describe_budget(budget)}"
-    exhibit = Exhibit(budget.to_public(), columns, ["calls"], main, "", caption, budget.metric)
+    exhibit = Exhibit(budget.to_public(), columns, LENGTHS, main, "", caption, budget.metric)
     return replace(exhibit, has_total=True, headings=["name", "problem", "basis"])
 
 
@@ -242,11 +243,9 @@ def describe_budget(budget: Budget) -> str:
         sentences = ["Whole nodes are charged, and each run compiles once."]
     elif (lines["counted"] == "").any():
         sentences.append("Compiling is included only where it was measured.")
-    if budget.metric in _STATISTICS and (lines["counted"] == "").any():
-        sentences.append(f"Every call takes the {_STATISTICS[budget.metric]} time.")
-    if names := list(lines["name"][lines["iterations"] != ""]):
-        some = "" if len(names) == len(lines) else f" of {abbreviated_list(names)}"
-        sentences.append(f"The calls{some} are counted as iterations of the kernel.")
+    metrics = sorted(set(lines["metric"][lines["counted"] == ""]) & set(_STATISTICS))
+    if statistics := " or the ".join(_STATISTICS[metric] for metric in metrics):
+        sentences.append(f"Every call takes the {statistics} time.")
     sentences.append(_describe_baseline(lines))
     has_interval = lines["node_hours_low"].notna()
     levels = [

@@ -1,6 +1,7 @@
 """What a curve shows, in a sentence or two. Each says only what the numbers support."""
 
 import math
+from collections.abc import Iterable
 from operator import itemgetter
 
 from analysis._tables.breakdown import PARTS, share_column
@@ -10,7 +11,7 @@ from analysis._tables.roofs import Cells
 from analysis._tables.scaling import Curve, baseline_of
 from analysis.records.flags import Flag
 from analysis.records.metrics import OTHER_PHASE
-from analysis.records.text import duration, number, size
+from analysis.records.text import duration, number, one_line, size
 
 # Efficiency between these two counts as holding.
 _GOOD, _SUPERLINEAR = 0.9, 1.1
@@ -31,7 +32,7 @@ def explain(curve: Curve, is_strong: bool) -> str:
     if len(sound) < 2 or sound[0] is not base:
         return "There were more devices than cores, so this curve says nothing about scaling."
     last = sound[-1]
-    sentences = [_describe_efficiency(sound), _describe_floor(sound)]
+    sentences = [_describe_efficiency(sound), describe_work(sound), _describe_floor(sound)]
     if last["efficiency"] < _GOOD and not is_flagged(last, Flag.DISPATCH_BOUND):
         sentences.append(_describe_losing_phase(sound[0], last))
     if any(is_flagged(point, Flag.HIDDEN_GATHER) for point in curve):
@@ -47,6 +48,16 @@ def explain(curve: Curve, is_strong: bool) -> str:
     if is_strong:
         sentences.append(_describe_memory(sound[0], last))
     return " ".join(filter(None, sentences))
+
+
+def describe_work(points: Iterable[Cells]) -> str:
+    """Say what the efficiency counts, if it is not what the times alone would give."""
+    if units := sorted({one_line(point["work_basis"]) for point in points} - {""}):
+        return (
+            "The work does not simply follow the device count, so efficiency is that of the "
+            f"{' or '.join(units)} per second and device."
+        )
+    return ""
 
 
 def describe_fit(point: Cells) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from analysis._report.findings import describe_work
 from analysis._tables.flags import has_flag
 from analysis._tables.iterations import iterations_of_a_call
 from analysis._tables.labels import count_noun
@@ -177,6 +178,12 @@ def _describe_points(study: Study) -> list[str]:
         if not is_plain(study.runs).all():
             sentences.append("Each point uses the fastest process grid that was measured.")
         sentences.append(f"Efficiency is relative to {base}.")
+        points = (
+            point
+            for curves in study.scaling
+            for point in curves.frame[["work_basis"]].to_dict("records")
+        )
+        sentences += filter(None, [describe_work(points)])
     return sentences
 
 

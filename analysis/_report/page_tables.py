@@ -44,6 +44,7 @@ _SCALING = {
     "time": "value",
     "low": "value_low",
     "high": "value_high",
+    "first call": "first_call_time",
     "speedup": "speedup",
     "efficiency": "efficiency",
     "baseline": "baseline_devices",

@@ -14,8 +14,8 @@ from analysis._tables.labels import own_name
 from analysis._tables.roofline import Roofline
 from analysis._tables.scaling import Curve
 from analysis._tables.study import Study
-from analysis._tables.usage import CALL_TIMES
 from analysis.records.flags import FLAG_MEANINGS
+from analysis.records.metrics import CALL_TIMES
 from analysis.records.schema import FAILURES, Status
 from analysis.records.text import abbreviated_list, counted, duration, rounded_count
 

@@ -23,8 +23,7 @@ from analysis._tables.problems import has_own_shape, own_axes
 from analysis._tables.roofs import Cells
 from analysis._tables.runs import shown_time_unit
 from analysis._tables.scaling import Curve, Curves, baseline_of
-from analysis._tables.usage import CALL_TIMES
-from analysis.records.metrics import is_size, is_time, more_is_better
+from analysis.records.metrics import CALL_TIMES, is_size, is_time, more_is_better
 from analysis.records.text import TIME_UNITS, duration, number, one_line, rounded_count, size
 
 ESTIMATED_BALANCE = "These rows lack max_compute_time, so all waiting counts as imbalance."
@@ -94,6 +93,7 @@ def _curve_table(curve: Curve, metric: str, described: dict[str, str], unit: flo
         columns |= {
             value_name(metric): [value / unit for value in of["value"]],
             "interval": intervals(of, "value", lambda value: number(value / unit)),
+            "first_call_time": [time / unit for time in of["first_call_time"]],
             "speedup": written(of["speedup"], "{:.2f}".format),
             "efficiency": percentages(of["efficiency"]),
             f"vs {curve[-1]['internode_baseline']:.0f}": percentages(of["internode_efficiency"]),

@@ -4,6 +4,7 @@ import textwrap
 
 import pandas as pd
 
+from analysis._read.campaign import LENGTHS
 from analysis._report.decisions import ranking_text
 from analysis._report.exhibits import describe_budget
 from analysis._report.findings import count_of, describe_fit
@@ -198,7 +199,7 @@ def budget_text(budget: Budget) -> str:
     """Show each run type's cost, the total, and what they rest on."""
     lines = budget.frame
     table = text_table(
-        **lines[["name", "problem", "devices", "nodes", "count", "calls"]],
+        **lines[["name", "problem", "devices", "nodes", "count", *LENGTHS]],
         time=written(lines["time"], duration),
         compile_time=written(lines["compile_time"], duration),
         efficiency=percentages(lines["efficiency"]),

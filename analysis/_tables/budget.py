@@ -11,21 +11,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis._read.campaign import TOTAL, Campaign, RunType, read_campaign
+from analysis._read.campaign import LENGTHS, TOTAL, Campaign, RunType, read_campaign
 from analysis._tables.flags import has_flag
-from analysis._tables.iterations import iterations_of_a_call
 from analysis._tables.labels import telling_keys
 from analysis._tables.predict import measured_points, predictions
 from analysis._tables.problems import grids, shape_names
 from analysis._tables.roofs import Cells
 from analysis._tables.runs import as_runs, choose_time, is_plain
 from analysis._tables.series import group_ids, series_keys
+from analysis._tables.speedups import efficiencies
 from analysis._tables.where import same_grids, select_rows
+from analysis._tables.work import has_own_samples, run_length
 from analysis._warn import DataWarning, warn
 from analysis.records.dims import dims_text
 from analysis.records.errors import InputError
 from analysis.records.flags import Flag, flags_in
 from analysis.records.preflight import Fits
+from analysis.records.schema import Status
 from analysis.records.text import abbreviated_list
 
 MEASURED, PREDICTED = "measured", "predicted"
@@ -33,7 +35,7 @@ MEASURED, PREDICTED = "measured", "predicted"
 _HOUR = 3.6e6
 _PUBLIC_COLUMNS = (
     *("name", "devices", "nodes", "device_hours", "node_hours", "node_hours_low"),
-    *("node_hours_high", "basis", "efficiency", "baseline_devices", "problem", "count", "calls"),
+    *("node_hours_high", "basis", "efficiency", "baseline_devices", "problem", "count", *LENGTHS),
     *("time", "compile_time", "run_hours", "fits", "warnings", "metric"),
 )
 
@@ -43,7 +45,11 @@ class Budget:
     """A line for each run type, and a last one for the total."""
 
     frame: pd.DataFrame
-    metric: str
+
+    @property
+    def metric(self) -> str:
+        """The times that the lines rest on."""
+        return self.frame["metric"].iloc[-1]
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -52,7 +58,10 @@ class Budget:
 
     def to_public(self) -> pd.DataFrame:
         """Return the table that a user gets."""
-        return self.frame.assign(metric=self.metric)[list(_PUBLIC_COLUMNS)]
+        has_iterations = self.frame["iterations"].notna().any()
+        return self.frame[
+            [name for name in _PUBLIC_COLUMNS if name != "iterations" or has_iterations]
+        ]
 
 
 def budget(campaign: Campaign, runs: pd.DataFrame, *, metric: str | None = None) -> pd.DataFrame:
@@ -60,6 +69,7 @@ def budget(campaign: Campaign, runs: pd.DataFrame, *, metric: str | None = None)
 
     `campaign` is a YAML file, or a mapping of the same shape. Whole nodes are charged, and each run
     compiles once. A size that was not measured is predicted, or refused, as `predict` does.
+    Without a `metric`, a call takes the mean of scalesweep's own samples.
     """
     return make_budget(campaign, runs, metric).to_public()
 
@@ -69,19 +79,15 @@ def make_budget(
 ) -> Budget:
     """Do the work of `budget`."""
     run_types, runs = read_campaign(campaign), as_runs(runs)
-    chosen = []
+    lines = []
     for run_type in run_types:
         with _about(run_type):
-            chosen.append(_with_nodes(select_rows(runs, run_type.where), run_type))
-    metric = choose_time(pd.concat(chosen), metric)
-    lines = []
-    for run_type, rows in zip(run_types, chosen, strict=True):
-        with _about(run_type):
-            lines.append(_line(run_type, rows, metric, preflights))
+            rows = _with_nodes(select_rows(runs, run_type.where), run_type)
+            lines.append(_line(run_type, rows, _priced_time(rows, metric), preflights))
     frame = pd.DataFrame(lines)
     _warn_of_gaps(frame)
     frame = pd.concat([frame, pd.DataFrame([_total(frame)])], ignore_index=True)
-    return Budget(frame.fillna({"problem": "", "fits": ""}), metric)
+    return Budget(frame.fillna({"problem": "", "fits": ""}))
 
 
 @contextlib.contextmanager
@@ -105,12 +111,21 @@ def _with_nodes(runs: pd.DataFrame, run_type: RunType) -> pd.DataFrame:
     return runs.assign(nodes=nodes)
 
 
+def _priced_time(runs: pd.DataFrame, metric: str | None) -> str:
+    """Choose the time of a call. Stalls are paid for, so it is the mean where that is sound."""
+    finished = runs[runs["status"] == Status.OK]
+    if metric is None and len(finished) and has_own_samples(finished).all():
+        return "mean_time"
+    return choose_time(runs, metric)
+
+
 def _line(
     run_type: RunType, runs: pd.DataFrame, metric: str, preflights: Sequence[Path]
 ) -> dict[str, Any]:
     series = _one_series(runs, metric)
+    length = run_length(series, run_type.calls, run_type.iterations)
     devices = _device_count(run_type, series)
-    point = _measured(run_type, series, devices)
+    point = _measured(run_type, series, devices, metric)
     if point is None:
         point = _predicted(run_type, runs, series, devices, metric, preflights)
     if run_type.nodes and point["nodes"] != run_type.nodes and point["nodes"] > 0:
@@ -121,8 +136,7 @@ def _line(
     nodes = run_type.nodes or point["nodes"]
     compiling = np.nan_to_num(point["startup"])
     low, hours, high = (
-        (run_type.calls * point[name] + compiling) / _HOUR
-        for name in ("time_low", "time", "time_high")
+        (length * point[name] + compiling) / _HOUR for name in ("time_low", "time", "time_high")
     )
     per_count = (run_type.devices_per_node or math.nan) if point["counted"] == "nodes" else 1
     return {
@@ -132,8 +146,8 @@ def _line(
         "devices": devices * per_count,
         "nodes": nodes,
         "count": run_type.count,
-        "calls": run_type.calls,
-        "iterations": iterations_of_a_call(series, metric),
+        **{name: getattr(run_type, name) or math.nan for name in LENGTHS},
+        "metric": metric,
         "compile_time": point["startup"],
         "run_hours": hours,
         "device_hours": hours * run_type.count * devices * per_count,
@@ -178,7 +192,7 @@ def _device_count(run_type: RunType, series: pd.DataFrame) -> int:
     return run_type.nodes * math.ceil(per_node)
 
 
-def _measured(run_type: RunType, series: pd.DataFrame, devices: int) -> Cells | None:
+def _measured(run_type: RunType, series: pd.DataFrame, devices: int, metric: str) -> Cells | None:
     """Return the point of this grid and count, if it was measured."""
     if run_type.grid is None and series["panel"].nunique() > 1:
         problems = abbreviated_list(list(series["panel"].unique()), 10)
@@ -190,9 +204,14 @@ def _measured(run_type: RunType, series: pd.DataFrame, devices: int) -> Cells | 
         return None
     found = series[is_wanted].nsmallest(1, "time")
     point = found.assign(problem=shape_names(found)).to_dict("records")[0]
-    base = series[series["panel"] == point["panel"]].nsmallest(1, "devices").iloc[0]
-    ideal = base["time"] * (1 if point["weak"] else base["devices"] / devices)
-    own = {"efficiency": ideal / point["time"], "baseline_devices": base["devices"]}
+    base = series[series["panel"] == point["panel"]].nsmallest(1, "devices").set_axis(found.index)
+    efficiency = efficiencies(
+        found.assign(value=found["time"]),
+        base.assign(value=base["time"]),
+        not point["weak"],
+        metric,
+    )
+    own = {"efficiency": efficiency.iloc[0], "baseline_devices": base["devices"].iloc[0]}
     return point | own | {"basis": MEASURED, "fits": "", "why": ""}
 
 
@@ -236,6 +255,7 @@ def _total(lines: pd.DataFrame) -> dict[str, Any]:
         "basis": MEASURED if (lines["basis"] == MEASURED).all() else PREDICTED,
         "warnings": " ".join(flags_in(lines["warnings"])),
         "counted": "",
+        "metric": " or ".join(lines["metric"].unique()),
     }
 
 
@@ -247,10 +267,5 @@ def _warn_of_gaps(lines: pd.DataFrame) -> None:
         )
     if names := list(lines["name"][lines["compile_time"].isna() & ~is_plain(lines)]):
         warn(f"the rows of {abbreviated_list(names)} have no compile time, so none is included.")
-    for line in lines[lines["iterations"] != ""].to_dict("records"):
-        warn(
-            f"the times of {line['name']} are for one of a call's {line['iterations']} iterations, "
-            "so its calls must count iterations."
-        )
     for line in lines[lines["fits"] == Fits.NO].to_dict("records"):
         warn(f"{line['name']} cannot fit on {line['devices']} devices: {line['why']}.")

@@ -22,6 +22,7 @@ from analysis._tables.sides import (
     warn_of_circumstances,
 )
 from analysis._tables.verdicts import judge, require_threshold, rounds_by_point
+from analysis._tables.work import at_the_dearer_step
 from analysis._warn import warn
 from analysis.records.dims import dims_text
 from analysis.records.errors import InputError
@@ -210,6 +211,7 @@ def _variants(runs: pd.DataFrame, further: list[str], metric: str) -> pd.DataFra
     """Combine the repeats into one row for each variant of each point on each side."""
     identity = series_keys(runs)
     runs = select_results(runs.assign(all_imports=runs["imports"]), metric, ["side", *identity])
+    runs = at_the_dearer_step(runs, metric)
     runs = runs.assign(variant=group_ids(runs, ["side", "match", *further]))
     runs = runs.assign(point=group_ids(runs, ["variant", *identity, *SHAPE, *PLACEMENT]))
     rounds = rounds_by_point(runs, runs[metric])

@@ -29,7 +29,7 @@ def near_the_floor(runs: pd.DataFrame) -> pd.Series:
 
 def has_flag(runs: pd.DataFrame, flag: Flag) -> pd.Series:
     """Say which rows have the flag."""
-    return runs["warnings"].str.contains(rf"\b{flag}\b")
+    return runs["warnings"].astype(str).str.contains(rf"\b{flag}\b")
 
 
 def add_flag(runs: pd.DataFrame, rows: pd.Series, flag: Flag) -> pd.DataFrame:

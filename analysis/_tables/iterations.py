@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from analysis._tables.usage import CALL_TIMES
 from analysis.records.columns import Role
-from analysis.records.metrics import describe_metric
+from analysis.records.metrics import CALL_TIMES, describe_metric
 from analysis.records.schema import Status
 
 _OF_AN_ITERATION = (*CALL_TIMES, "std_time", "comm_bytes")

@@ -10,14 +10,15 @@ import pandas as pd
 
 from analysis._tables.flags import add_flag, has_inflated_mean, near_the_floor
 from analysis._tables.runs import PLACEMENT, SHAPE, pdims_names
-from analysis._tables.series import group_ids, reconcile, spread_columns
+from analysis._tables.series import group_ids, reconcile, spread_columns, versions_of
 from analysis._tables.student import t_quantile
+from analysis._tables.work import first_calls, has_own_samples, mean_over_median
 from analysis._warn import warn
 from analysis.records.columns import Role
 from analysis.records.dims import dims_text
 from analysis.records.errors import InputError
 from analysis.records.flags import Flag, flags_in
-from analysis.records.identity import point_name_of
+from analysis.records.identity import disputed_names, point_name_of
 from analysis.records.metrics import COMPILE_TIMES, is_size, is_time, more_is_better
 from analysis.records.schema import COLUMNS, FAILURES, SPREAD, Status, columns_of
 from analysis.records.text import abbreviated_list, counted
@@ -30,15 +31,38 @@ def select_results(runs: pd.DataFrame, metric: str, keys: Sequence[str]) -> pd.D
     """Return the rows that have a value of the metric, ready to be grouped by the keys."""
     runs = runs.reset_index(drop=True)
     has_value = _report_rows_without_a_value(runs, metric)
-    # A failed job records less than its finished repeats, but its point has the same name.
-    point = runs["job"].map(point_name_of)
-    repeat_failed = point.isin(point[runs["status"].isin(FAILURES) & (point != "")])
-    runs = add_flag(runs, repeat_failed, Flag.REPEAT_FAILED)[has_value]
+    runs = add_flag(runs, _has_a_failed_repeat(runs), Flag.REPEAT_FAILED)[has_value]
     if not is_size(metric):
         runs = add_flag(runs, near_the_floor(runs), Flag.DISPATCH_BOUND)
     if metric == "mean_time":
-        runs = add_flag(runs, has_inflated_mean(runs), Flag.INFLATED_MEAN)
+        # Our own samples are warm, so their slow ones are stalls that a real run has too.
+        runs = add_flag(runs, has_inflated_mean(runs) & ~has_own_samples(runs), Flag.INFLATED_MEAN)
     return reconcile(_drop_rows_of_other_ranks(runs.assign(pdims=pdims_names), keys), keys)
+
+
+def _has_a_failed_repeat(runs: pd.DataFrame) -> pd.Series:
+    """A failed job records less than a finished one, so it counts unless it shows other code."""
+    found = pd.Series(False, runs.index)
+    point = runs["job"].map(point_name_of)
+    has_failed = runs["status"].isin(FAILURES) & (point != "")
+    if not has_failed.any():
+        return found
+    concerned = runs[point.isin(point[has_failed])]
+    versions = {
+        index: known | {(name, text) for name, text in cells.items() if text}
+        for (index, known), cells in zip(
+            versions_of(concerned).items(),
+            concerned[["code", "program", "jax_version"]].to_dict("records"),
+            strict=True,
+        )
+    }
+    for indexes in concerned.groupby(point).groups.values():
+        failures = {versions[index] for index in indexes[has_failed[indexes]]}
+        found[indexes] = [
+            any(not disputed_names([versions[index], failure]) for failure in failures)
+            for index in indexes
+        ]
+    return found
 
 
 def _report_rows_without_a_value(runs: pd.DataFrame, metric: str) -> pd.Series:
@@ -97,6 +121,9 @@ def combine_repeats(runs: pd.DataFrame, keys: Sequence[str], metric: str) -> pd.
         value=np.exp(mean).where(repeats > 1, points[metric]),
         value_low=np.exp(mean - half_width),
         value_high=np.exp(mean + half_width),
+        mean_over_median=np.exp(np.log(mean_over_median(runs)).groupby(ids).mean()),
+        # Tables show it only where the timed calls did other work.
+        first_call_time=first_calls(runs).groupby(ids).mean(),
         repeats=repeats,
         log_error=error,
         warnings=flags.reindex(points.index, fill_value=""),

@@ -41,9 +41,9 @@ from analysis._tables.runs import (
     shown_time_unit,
     volumes,
 )
-from analysis._tables.scaling import device_hours
 from analysis._tables.series import group_ids, series_keys
 from analysis._tables.table import Table
+from analysis._tables.work import WORK, device_hours, run_length
 from analysis._warn import warn
 from analysis.records.dims import Dims, grown_option, padded, parse_grid, weak_shape
 from analysis.records.errors import InputError
@@ -69,6 +69,8 @@ class Predictions(Table):
     measured: pd.DataFrame
     # The efficiency that `efficient_devices` keeps.
     efficiency: float
+    # The calls, or the iterations, that `device_hours` is for.
+    run_length: float
 
     def to_public(self) -> pd.DataFrame:
         """Return the table that a user gets."""
@@ -92,9 +94,10 @@ def predict(
     devices: int | Sequence[int],
     *,
     grid: int | str | Sequence[int] | None = None,
-    calls: float = 1,
+    calls: float | None = None,
     efficiency: float = 0.7,
     metric: str | None = None,
+    iterations: float | None = None,
 ) -> pd.DataFrame:
     """Return a row for each series, grid and device count, with a 90% interval in milliseconds.
 
@@ -103,15 +106,17 @@ def predict(
     left out, and `size_error` that on the largest grid. `efficient_devices` is the largest count
     that keeps `efficiency`. A row that the measurements do not support is flagged `extrapolated`.
     `fits` and `memory` are there if the rows, or a preflight in their directory, tell either.
+    `device_hours` is for `calls` calls, or for `iterations` of a kernel that has `inner_loops`.
     """
-    return predictions(runs, devices, grid, calls, efficiency, metric).to_public()
+    length = run_length(as_runs(runs), calls, iterations)
+    return predictions(runs, devices, grid, length, efficiency, metric).to_public()
 
 
 def predictions(
     runs: pd.DataFrame,
     devices: int | Sequence[int],
     grid: object,
-    calls: float,
+    length: float,
     efficiency: float,
     metric: str | None,
     preflight_sources: Sequence[Path] = (),
@@ -171,8 +176,8 @@ def predictions(
     for refusal in refusals:
         warn(refusal)
     frame = pd.DataFrame(rows)
-    frame["device_hours"] = device_hours(frame["time"], frame["devices"], calls)
-    return Predictions(frame, keys, metric, measured, efficiency)
+    frame["device_hours"] = device_hours(frame, "time", metric, length)
+    return Predictions(frame, keys, metric, measured, efficiency, length)
 
 
 def _read_grid(grid: object, rank: int) -> Dims | None:
@@ -227,6 +232,8 @@ def _predict_series(
     errors = pd.Series(model.errors(points), points.index)
     worst_grid = errors.groupby(points["volume"]).median().abs().max()
     of_series = points.iloc[0].to_dict() | {
+        # The largest runs say most of the stalls to come.
+        "mean_over_median": points.nlargest(1, "devices")["mean_over_median"].iloc[0],
         "model_error": float(np.median(np.abs(np.expm1(trial.errors_on_largest)))),
         "size_error": abs(math.expm1(size_trial.error)) if size_trial else math.nan,
         "misfit": math.exp(worst_grid) if worst_grid > math.log(_MISSES) else math.nan,
@@ -255,7 +262,7 @@ def _predict_series(
                 **of_curve,
                 **dict(zip(SHAPE, padded(shape), strict=True)),
                 "problem": problem_name(shape, of_series, count),
-                "rate": curve.items(count) / time * 1e3,
+                "rate": curve.recorded("items", count) / time * 1e3,
                 "devices": count,
                 "volume": volume,
                 "nodes": model.nodes(count),
@@ -300,12 +307,20 @@ class _Curve:
     def volume(self, devices: int) -> int:
         return math.prod(self.base) * (devices if self.weak else 1)
 
-    def items(self, devices: int) -> float:
-        """Return the kernel's own count of its work, where the measured points tell it."""
-        each = self.points["items"] / (self.points["devices"] if self.weak else 1)
-        if each.empty or not np.allclose(each, each.iloc[0]):
+    def recorded(self, name: str, devices: int) -> float:
+        """Return a count of the kernel's work, continued by the power that it last grew by."""
+        known = self.points.groupby("devices")[name].first()
+        if known.empty or not (known > 0).all():
             return math.nan
-        return each.iloc[0] * (devices if self.weak else 1)
+        nearest = known.iloc[np.argsort(np.abs(np.log(known.index / devices)), kind="stable")[:2]]
+        counts, work = np.log(nearest.index), np.log(nearest.to_numpy(float))
+        power = np.diff(work)[0] / np.diff(counts)[0] if len(nearest) > 1 else self.weak
+        return nearest.iloc[0] * (devices / nearest.index[0]) ** power
+
+    def work(self, devices: int) -> float:
+        """Return a number that grows as the work of a call does."""
+        counts = (self.recorded(name, devices) for name in (WORK if self.weak else WORK[:1]))
+        return next((count for count in counts if count > 0), devices if self.weak else 1)
 
     def modelled_time(self, devices: int) -> float:
         return self.model.time(self.volume(devices), devices)
@@ -315,7 +330,8 @@ class _Curve:
         return float(known.min()) if len(known) else self.modelled_time(devices)
 
     def efficiency(self, devices: int, time: float) -> float:
-        return self.time(self.baseline) / time * (1 if self.weak else self.baseline / devices)
+        base = self.baseline
+        return self.time(base) / time * self.work(devices) / self.work(base) * base / devices
 
     def largest_count_keeping(self, efficiency: float, asked: list[int]) -> int:
         times = {count: self.time(count) for count in self.searched_counts}

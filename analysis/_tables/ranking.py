@@ -17,6 +17,7 @@ from analysis._tables.runs import PLACEMENT, SHAPE, as_runs, choose_metric
 from analysis._tables.series import group_ids, series_keys
 from analysis._tables.table import Table
 from analysis._tables.verdicts import judge, require_threshold, rounds_by_point
+from analysis._tables.work import at_the_dearer_step
 from analysis.records.dims import dims_text
 from analysis.records.errors import InputError
 from analysis.records.flags import Flag
@@ -100,7 +101,7 @@ def contests_of(points: pd.DataFrame) -> pd.MultiIndex:
 def _rivals(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
     """Return the points that have a rival. In their `rounds`, less is always better."""
     identity = series_keys(runs)
-    runs = select_results(runs, metric, identity)
+    runs = at_the_dearer_step(select_results(runs, metric, identity), metric)
     runs = runs.sort_values(["function", "precision", *SHAPE, "devices"], kind="stable")
     # Of a weak curve and a strong one, points that happen to be equal are not rivals.
     runs = runs.assign(

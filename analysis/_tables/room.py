@@ -11,6 +11,7 @@ from analysis._tables.roofs import Cells
 from analysis._tables.runs import SHAPE, volumes
 from analysis._tables.usage import compiler_memory
 from analysis.records.cards import cards, devices_named
+from analysis.records.identity import disputed_names, source_versions
 from analysis.records.preflight import Fits, read_verdicts
 from analysis.records.schema import Row, Status
 from analysis.records.text import size
@@ -38,7 +39,7 @@ def find_room(
 ) -> Room:
     """Judge a predicted point. `measured` has the points of its series."""
     per_device = point["volume"] / point["devices"]
-    if room := _by_a_preflight(point, preflights):
+    if room := _by_a_preflight(point, runs, preflights):
         return room
     held = measured["volume"] / measured["devices"]
     if per_device <= held.max():
@@ -46,14 +47,17 @@ def find_room(
     return _by_a_failure(point, per_device, runs) or _by_growth(point, per_device, measured, held)
 
 
-def _by_a_preflight(point: Cells, preflights: Sequence[Row]) -> Room | None:
-    """Take the process grid that needs least."""
+def _by_a_preflight(point: Cells, runs: pd.DataFrame, preflights: Sequence[Row]) -> Room | None:
+    """Take the process grid that needs least, of the same code and inputs as were measured."""
+    measured = runs[(runs["job"] == point["job"]) & (runs["source"] == point["source"])].head(1)
+    sources = [source_versions(row.imports, row.inputs, ()) for row in measured.itertuples()]
     own_cards = {card.name for card in devices_named(point["device_kind"], cards())}
     alike = [
         row
         for row in preflights
         if all(getattr(row, name) == point[name] for name in (*_SAME_PROGRAM, *SHAPE, "devices"))
         and point["code"] in ("", row.code)
+        and not disputed_names([source_versions(row.imports, row.inputs, ()), *sources])
         and (row.undeclared["card"] in own_cards or row.device_kind == point["device_kind"])
     ]
     if not alike:

@@ -35,10 +35,11 @@ from analysis._tables.series import group_ids, series_keys, spread_columns
 from analysis._tables.speedups import add_speedups
 from analysis._tables.splitting import warn_of_splitting_options
 from analysis._tables.table import Table
-from analysis._tables.usage import CALL_TIMES, add_usage
+from analysis._tables.usage import add_usage
+from analysis._tables.work import device_hours, run_length
 from analysis.records.dims import NO_GRID
 from analysis.records.errors import InputError
-from analysis.records.metrics import is_size, is_time
+from analysis.records.metrics import CALL_TIMES, is_size, is_time
 from analysis.records.schema import Status
 
 # What a curve holds fixed: the whole grid, one device's share of it, or the number of devices.
@@ -51,7 +52,7 @@ _PUBLIC_COLUMNS = (
     *("metric", "device_kind"),
 )
 _OF_SPEED = ("speedup", "efficiency", "baseline_devices", "device_hours")
-_WHERE_KNOWN = ("rate", "unit", "mfu", "peak_memory", "compiler_memory")
+_WHERE_KNOWN = ("rate", "unit", "mfu", "peak_memory", "compiler_memory", "first_call_time")
 _OF_SPEED_WHERE_KNOWN = (
     *("efficiency_low", "efficiency_high", "internode_efficiency", "internode_baseline"),
     *FACTORS,
@@ -84,9 +85,10 @@ class Curves(Table):
         """Drop the curves that have a single point."""
         return self.with_frame(self.frame[self.frame["curve"].duplicated(keep=False)])
 
-    def with_cost(self, calls: float) -> "Curves":
-        """Add the `device_hours` of so many calls, unless the values are no times."""
-        hours = device_hours(self.frame["value"], self.frame["devices"], calls)
+    def with_cost(self, calls: float | None = None, iterations: float | None = None) -> "Curves":
+        """Add the `device_hours` of so many calls or iterations, unless the values are no times."""
+        length = run_length(self.frame, calls, iterations)
+        hours = device_hours(self.frame, "value", self.metric, length)
         return self.with_frame(
             self.frame.assign(device_hours=hours if is_time(self.metric) else np.nan)
         )
@@ -124,28 +126,23 @@ def scaling_table(
     *,
     metric: str | None = None,
     by: str | Sequence[str] | None = None,
-    calls: float = 1,
+    calls: float | None = None,
     baseline: int | None = None,
+    iterations: float | None = None,
 ) -> pd.DataFrame:
     """Return one row per point, with its fastest pdims. Times are in milliseconds.
 
     `metric` is the measured column to use. A size or a rate stands under its own name.
-    `by` names further columns that keep curves apart, and `device_hours` is the cost of `calls`
-    calls. Speedup and efficiency are against `baseline` devices, or else each curve's fewest.
+    `by` names further columns that keep curves apart. `device_hours` is the cost of `calls` calls,
+    or of so many `iterations` of a kernel that has `inner_loops`, at the mean of the samples.
+    Speedup and efficiency are against `baseline` devices, or else each curve's fewest.
     """
     if scaling not in ("strong", "weak"):
         raise InputError(f"unknown scaling '{scaling}': choose strong or weak.")
     runs = as_runs(runs)
     view: View = "strong" if scaling == "strong" else "weak"
     curves = make_curves(runs, view, choose_metric(runs, metric), by, baseline=baseline)
-    return curves.with_cost(calls).to_public()
-
-
-def device_hours(times: pd.Series, devices: pd.Series, calls: float) -> pd.Series:
-    """Return the cost of so many calls of these milliseconds."""
-    if not 0 < calls < np.inf:
-        raise InputError(f"calls must be a positive number, not {calls}.")
-    return times * devices * calls / 3.6e6
+    return curves.with_cost(calls, iterations).to_public()
 
 
 def scalings_of(runs: pd.DataFrame) -> list[View]:

@@ -12,10 +12,13 @@ from analysis._warn import warn
 from analysis.records.errors import InputError
 from analysis.records.identity import (
     ENVIRONMENT,
+    EXTENT,
     SETTINGS,
     SOFTWARE,
     SOURCE,
+    UNSTEADY_PROGRAM,
     disputed_names,
+    files_written,
     inherited_all_variables,
     pool_versions,
     software_versions,
@@ -75,13 +78,15 @@ def reconcile(runs: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """Rewrite the key columns so that rows may pool exactly where those are equal.
 
     `xla_flags` loses the flags that only log. `imports` becomes words for the versions in which a
-    row differs from the others, and is empty where none does.
+    row differs from the others, inputs included, and is empty where none does. `program` is kept
+    only where the rows of one point differ in it, since it also differs along any curve.
     """
     flags = {text: speed_flags(text) for text in runs["xla_flags"].unique()}
     runs = runs.assign(xla_flags=runs["xla_flags"].map(flags))
     source_is_known = (runs["imports"] != "") & (runs["code"] != "")
     runs = _lend_variables_to_older_rows(runs, keys)
     runs = runs.assign(imports=_differing_software(runs, keys))
+    runs = runs.assign(program=_differing_programs(runs, keys))
     _warn_of_pooled_commits(runs, keys, source_is_known)
     return runs
 
@@ -108,14 +113,38 @@ def _lend_variables_to_older_rows(runs: pd.DataFrame, keys: Sequence[str]) -> pd
     return runs
 
 
+def versions_of(runs: pd.DataFrame) -> pd.Series:
+    """Return the hashes and the versions that each row knows of its software and its inputs."""
+    records = list(runs[list(SOFTWARE)].itertuples(index=False, name=None))
+    written = files_written(runs["inputs"].unique())
+    parsed = {
+        record: software_versions(dict(zip(SOFTWARE, record, strict=True)), written)
+        for record in set(records)
+    }
+    return pd.Series([parsed[record] for record in records], runs.index)
+
+
+def _differing_programs(runs: pd.DataFrame, keys: Sequence[str]) -> pd.Series:
+    """Return the programs of the points that have several. A row may not know its own."""
+    programs = runs["program"]
+    if programs.nunique() < 2:
+        return programs.where(programs == "", "")
+    point = group_ids(runs, [*(key for key in keys if key != "program"), *EXTENT])
+    differs = programs.where(programs != "").groupby(point).transform("nunique") > 1
+    if differs.any():
+        warn(
+            f"jobs of {abbreviated_list(list(runs['function'][differs].unique()))} ran different "
+            f"programs for one point, so they are no repeats of each other: {UNSTEADY_PROGRAM}."
+        )
+    return programs.where(differs, "")
+
+
 def _differing_software(runs: pd.DataFrame, keys: Sequence[str]) -> pd.Series:
     """Return, for each row, the versions that tell it from other rows of its kernel."""
     words = pd.Series("", runs.index, dtype="str")
     if (runs[["imports", "nccl_version", "transport"]] == "").all(axis=None):
         return words
-    records = list(runs[list(SOFTWARE)].itertuples(index=False, name=None))
-    parsed = {record: software_versions(*record) for record in set(records)}
-    versions = pd.Series([parsed[record] for record in records], runs.index)
+    versions = versions_of(runs)
     series = group_ids(runs, [key for key in keys if key != "imports"])
     for _, of_kernel in versions.groupby(runs["function"]):
         if disputed := disputed_names(set(of_kernel)):

@@ -156,12 +156,16 @@ def warn_of_circumstances(old: pd.DataFrame, new: pd.DataFrame, by: str | None) 
         if name != f"env.{XLA_FLAGS}":
             _warn_of_change(name, old[name][both_know], new[name][both_know], "unset", by)
     before, after = (
-        pd.DataFrame([Imports.parse(text).libraries for text in side["all_imports"]])
-        for side in (old, new)
+        pd.DataFrame([_libraries(text) for text in side["all_imports"]]) for side in (old, new)
     )
     for name in before.columns.intersection(after.columns):
         both_import = before[name].notna() & after[name].notna()
         _warn_of_change(name, before[name][both_import], after[name][both_import], "", by)
+
+
+def _libraries(imports: str) -> dict[str, str]:
+    record = Imports.parse(imports)
+    return {**record.libraries, **record.native}
 
 
 def _warn_of_change(name: str, old: pd.Series, new: pd.Series, empty: str, by: str | None) -> None:

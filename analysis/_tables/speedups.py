@@ -8,6 +8,7 @@ import pandas as pd
 from analysis._tables.labels import count_noun, own_name
 from analysis._tables.points import log_ratio_error
 from analysis._tables.student import t_quantile
+from analysis._tables.work import WORK, times_work, work_over
 from analysis._warn import warn
 from analysis.records.errors import InputError
 from analysis.records.metrics import more_is_better
@@ -22,7 +23,7 @@ def add_speedups(
     The points are in order along each `curve`. Without a `baseline`, that is its first point.
     """
     base = _first_of_each_curve(points, _may_be_baselines(points, baseline))
-    efficiency = _efficiency(points, base, is_strong, metric)
+    efficiency = efficiencies(points, base, is_strong, metric)
     error, freedom = log_ratio_error(points, base)
     margin = np.exp(t_quantile(0.975, freedom) * error).where(points["devices"] != base["devices"])
     counts = base["devices"]
@@ -32,6 +33,7 @@ def add_speedups(
         efficiency_low=efficiency / margin,
         efficiency_high=efficiency * margin,
         baseline_devices=counts.astype(int) if counts.notna().all() else counts,
+        work_basis=_work_basis(points, base, is_strong, metric),
         ideal=points["value"] * efficiency ** (-1 if more_is_better(metric) else 1),
     )
     return _add_internode_efficiency(points, is_strong, metric)
@@ -60,17 +62,33 @@ def _may_be_baselines(points: pd.DataFrame, baseline: int | None) -> pd.Series:
 def _first_of_each_curve(points: pd.DataFrame, among: pd.Series) -> pd.DataFrame:
     """Return, for each point, the first point of its curve that is `among` these."""
     firsts = points[among].drop_duplicates("curve").set_index("curve")
-    columns = ["value", "devices", "log_error", "repeats"]
+    columns = ["value", "devices", "log_error", "repeats", *WORK]
     return firsts[columns].reindex(points["curve"]).set_axis(points.index)
 
 
-def _efficiency(
+def efficiencies(
     points: pd.DataFrame, base: pd.DataFrame, is_strong: bool, metric: str
 ) -> pd.Series:
+    """Return each point's work per second and device, over that of its baseline."""
     growth = points["devices"] / base["devices"]
     if more_is_better(metric):
         return points["value"] / (base["value"] * growth)
-    return base["value"] / (growth if is_strong else 1) / points["value"]
+    assumed = 1 if is_strong else growth
+    # Memory or a compilation does not grow as the work of a call does.
+    work = work_over(points, base, is_strong).fillna(assumed) if times_work(metric) else assumed
+    return base["value"] / points["value"] * work / growth
+
+
+def _work_basis(
+    points: pd.DataFrame, base: pd.DataFrame, is_strong: bool, metric: str
+) -> pd.Series:
+    """Name the count of work behind an efficiency, where the times alone would give another."""
+    assumed = 1 if is_strong else points["devices"] / base["devices"]
+    differs = ((work_over(points, base, is_strong) / assumed - 1).abs() > 0.005) & times_work(
+        metric
+    )
+    has_items = (points["items"] > 0) & (base["items"] > 0)
+    return points["unit"].where(has_items, "flops").where(differs, "")
 
 
 def _add_internode_efficiency(points: pd.DataFrame, is_strong: bool, metric: str) -> pd.DataFrame:
@@ -81,6 +99,6 @@ def _add_internode_efficiency(points: pd.DataFrame, is_strong: bool, metric: str
     applies &= is_beyond.groupby(points["curve"]).transform("sum") > 1
     base = _first_of_each_curve(points, is_beyond)
     return points.assign(
-        internode_efficiency=_efficiency(points, base, is_strong, metric).where(applies),
+        internode_efficiency=efficiencies(points, base, is_strong, metric).where(applies),
         internode_baseline=base["devices"].where(applies),
     )

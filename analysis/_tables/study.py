@@ -97,7 +97,7 @@ def make_study(runs: pd.DataFrame, metric: str, baseline: int | None = None) -> 
     if finished.empty:
         return Study(runs, metric, collectives=exchanges)
     views = scalings_of(kernels)
-    scaling = [make_curves(kernels, view, metric, baseline=baseline).with_cost(1) for view in views]
+    scaling = [make_curves(kernels, view, metric, baseline=baseline).with_cost() for view in views]
     roofs = _roofline_if_known(kernels, metric)
     if roofs:
         warn_of_low_roofs(roofs.frame)

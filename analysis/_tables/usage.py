@@ -7,16 +7,14 @@ import pandas as pd
 from analysis._tables.roofline import point_rates
 from analysis._tables.roofs import Roofs, probes_among
 from analysis._tables.series import group_ids
+from analysis.records.metrics import CALL_TIMES
 from analysis.records.schema import Kind, Status
-
-# Each of these is the time of a whole call.
-CALL_TIMES = ("median_time", "min_time", "mean_time", "max_time", "last_time")
 
 
 def compiler_memory(runs: pd.DataFrame) -> pd.Series:
     """Return the bytes on one device by the compiler. A donated argument counts once."""
     held = runs["argument_size"] + runs["output_size"] + runs["temp_size"]
-    return held - runs["alias_size"].fillna(0)
+    return held + runs["constant_size"].fillna(0) - runs["alias_size"].fillna(0)
 
 
 def add_usage(points: pd.DataFrame, runs: pd.DataFrame, metric: str) -> pd.DataFrame:

@@ -21,7 +21,7 @@ def parse_dims(value: object, length: int) -> Dims | None:
     if (
         isinstance(value, list | tuple)
         and len(value) == length
-        and all(type(n) is int and n > 0 for n in value)
+        and all(type(n) is int and 0 < n < 10**18 for n in value)
     ):
         return tuple(value)
     return None

@@ -37,13 +37,20 @@ class Flag(Enum):
         "the compiled code has under half of the kernel's flops, so its rates are too high; "
         "return all that it computes, or correct the count"
     )
+    WORK_CHANGES = (
+        "the carried state changes the work, so the timed calls are unlike the first, which takes "
+        "first_call_time; leave out next_args, or start from a state whose steps are typical"
+    )
     HIDDEN_GATHER = (
         "the partitioner puts a whole array on every device; report.md says where to use shard_map"
     )
     AUDIT_FAILED = (
         "the compiled code could not be read, so comm_bytes is unknown; the times are sound"
     )
-    TRACE_FAILED = "the traced pass failed, and the rank's log says why; the times are sound"
+    TRACE_FAILED = (
+        "the traced pass failed or had too many operations, and the rank's log says why; "
+        "the times are sound"
+    )
     PGLE_EMPTY = (
         "the profile was empty, as it always is on CPU, so any difference from pgle=false is noise"
     )

@@ -1,9 +1,9 @@
 """When two rows measure the same thing. Job names, resuming, curves and `compare` all ask here.
 
 Identity has three parts: the Point that was asked for, the Environment that it ran in, and the
-Source that ran. Rows are repeats of each other only if all three agree, and they share a curve
-only if they differ in nothing but size and devices. The schema's roles say which column is in
-which part.
+Source that ran. Rows are repeats of each other only if all three agree, and so does their
+`program`. They share a curve only if they differ in nothing but size and devices. The schema's
+roles say which column is in which part.
 """
 
 import hashlib
@@ -11,8 +11,8 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import MISSING, asdict, dataclass, field, fields
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import MISSING, asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -36,7 +36,11 @@ SOURCE = columns_of(Role.SOURCE)
 
 # These agree by the rules of `software_versions` and `pool_versions`, and not by being equal.
 # Rows from before the `imports` column pool whatever their versions of jaxlib and Python.
-SOFTWARE = ("imports", "jaxlib_version", "python_version", "nccl_version", "transport")
+SOFTWARE = ("imports", "inputs", "jaxlib_version", "python_version", "nccl_version", "transport")
+# What to tell a user whose repeats of a point have different programs.
+UNSTEADY_PROGRAM = (
+    "unless the code has changed, seed the random arrays that it closes over, or pass them in args"
+)
 
 
 def to_json(values: Mapping[str, Any]) -> str:
@@ -198,12 +202,14 @@ def inherited_all_variables(cells: Mapping[str, Any]) -> bool:
 
 @dataclass(frozen=True)
 class Imports:
-    """The Source besides the kernel's own file. It is stored in the `imports` column."""
+    """The code besides the kernel's own file. It is stored in the `imports` column."""
 
     # A hash of each of the user's modules, by its dotted name. A package's ends in `.__init__`.
     modules: Mapping[str, str] = field(default_factory=dict)
     # The version of each library, by the name that pip knows it by.
     libraries: Mapping[str, str] = field(default_factory=dict)
+    # The build of each CUDA, NCCL, MPI or BLAS library that was loaded.
+    native: Mapping[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return to_json(asdict(self))
@@ -212,8 +218,46 @@ class Imports:
     def parse(cls, text: str) -> Self:
         """Undo `str`. Other text, as in a user's own column of this name, names no import."""
         stored = json_object(text) or {}
-        parts = (stored.get("modules"), stored.get("libraries"))
-        return cls(*(part if isinstance(part, dict) else {} for part in parts))
+        return cls(*(_part(stored, name, dict) for name in ("modules", "libraries", "native")))
+
+    @property
+    def code_versions(self) -> dict[str, str]:
+        """The hash or the version of all that belongs to the Source, by its name in a label."""
+        modules = {module_label(name): code for name, code in self.modules.items()}
+        return {**modules, **self.libraries}
+
+
+@dataclass(frozen=True)
+class InputHashes:
+    """What the user's code read. It is stored in the `inputs` column."""
+
+    files: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # A file that one job wrote is no input of another that reads it, as it may a cache.
+    written: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        return to_json(asdict(self))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Undo `str`. Other text names no input."""
+        stored = json_object(text) or {}
+        written = tuple(map(str, _part(stored, "written", list)))
+        return cls(_part(stored, "files", dict), _part(stored, "variables", dict), written)
+
+    def without_files(self, names: Collection[str]) -> Self:
+        """Leave out these files, such as those of `files_written`."""
+        return replace(self, files={name: self.files[name] for name in self.files.keys() - names})
+
+
+def _part(stored: Mapping[str, Any], name: str, kind: type) -> Any:
+    return stored[name] if isinstance(stored.get(name), kind) else kind()
+
+
+def files_written(inputs_cells: Iterable[str]) -> set[str]:
+    """Return the files that any of these rows' kernels has written."""
+    return {name for cell in set(inputs_cells) for name in InputHashes.parse(cell).written}
 
 
 def module_label(name: str) -> str:
@@ -225,18 +269,23 @@ def module_label(name: str) -> str:
 Versions = frozenset[tuple[str, str]]
 
 
-def software_versions(
-    imports: str, jaxlib_version: str, python_version: str, nccl_version: str, transport: str
-) -> Versions:
+def software_versions(cells: Mapping[str, str], written: Collection[str]) -> Versions:
     """Return the versions that one row may know and another not, from its cells of SOFTWARE.
 
     A job on one GPU has no NCCL, and one on one node no transport. Both are on the others' curve.
     """
-    versions = {"nccl": nccl_version, "transport": transport}
-    if imports:
-        record = Imports.parse(imports)
-        versions |= {module_label(name): code for name, code in record.modules.items()}
-        versions |= {**record.libraries, "jaxlib": jaxlib_version, "python": python_version}
+    versions = {"nccl": cells["nccl_version"], "transport": cells["transport"]}
+    if cells["imports"]:
+        versions |= Imports.parse(cells["imports"]).native
+        versions |= {"jaxlib": cells["jaxlib_version"], "python": cells["python_version"]}
+    known = frozenset((name, str(version)) for name, version in versions.items() if version)
+    return known | source_versions(cells["imports"], cells["inputs"], written)
+
+
+def source_versions(imports: str, inputs: str, written: Collection[str]) -> Versions:
+    """Return those of them that belong to the Source. The `written` files do not count."""
+    read = InputHashes.parse(inputs).without_files(written)
+    versions = {**Imports.parse(imports).code_versions, **read.files, **read.variables}
     return frozenset((name, str(version)) for name, version in versions.items() if version)
 
 

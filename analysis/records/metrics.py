@@ -18,9 +18,17 @@ MEASURED_COLUMNS = tuple(
 )
 
 
+# Each of these is the time of a whole call.
+CALL_TIMES = ("median_time", "min_time", "mean_time", "max_time", "last_time")
 COMPILE_TIMES = ("jit_time", "trace_time", "lower_time", "compile_time")
 # These doubt only the timed calls, and these all that is on a clock.
-_OF_CALLS = (Flag.NOISY, Flag.DISPATCH_BOUND, Flag.SLOW_TRANSPORT, Flag.RECOMPILED)
+_OF_CALLS = (
+    Flag.NOISY,
+    Flag.DISPATCH_BOUND,
+    Flag.SLOW_TRANSPORT,
+    Flag.RECOMPILED,
+    Flag.WORK_CHANGES,
+)
 _OF_CLOCKS = (Flag.OVERSUBSCRIBED, Flag.BUSY_CORES, Flag.SHARED_NODE, Flag.FEW_CORES)
 _OF_SOME_COLUMNS = {
     Flag.INFLATED_MEAN: ("mean_time", "max_time", "std_time"),

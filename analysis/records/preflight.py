@@ -30,7 +30,7 @@ VERDICT_COLUMNS = {
     "memory": Column(
         float,
         Role.COMPILER,
-        "One device's arguments, outputs and temporaries, less what is aliased",
+        "One device's arguments, constants, outputs and temporaries, less what is aliased",
         BYTES,
     ),
     "fits": Column(str, Role.OUTCOME, "`yes`, `tight`, `no` or `unknown`"),

@@ -75,6 +75,8 @@ COLLECTIVE_KINDS = (
     Kind.ALL_TO_ALL,
     Kind.PPERMUTE,
 )
+# A job repeats a short one of these inside one program.
+LOOPING_KINDS = (*COLLECTIVE_KINDS, Kind.BANDWIDTH_PROBE, Kind.FLOPS_PROBE)
 
 
 def _choices(values: type[StrEnum]) -> str:
@@ -137,7 +139,7 @@ class Row:
     options: str = mapping(Role.SETTING, "kernel", "The kernel's options")
     timing: str = text(Role.SETTING, "`auto`, or the fixed counts of samples and warm-up calls")
     target: str = text(Role.SETTING, "The kernel's function")
-    code: str = text(Role.SOURCE, "A hash of the file that defines the kernel")
+    code: str = text(Role.SOURCE, "A hash of the file that defines the kernel, as it was imported")
     status: str = text(Role.OUTCOME, f"One of {_choices(Status)}. The last six are failures")
     reason: str = text(Role.OUTCOME, "Why there is no result. Beside a result, it is advice")
     warnings: str = text(Role.OUTCOME, "The row's flags, separated by spaces")
@@ -154,7 +156,11 @@ class Row:
     trace_time: float | None = time(Role.MEASURED, "Trace time", "Tracing the function, cold")
     lower_time: float | None = time(Role.MEASURED, "Lower time", "Lowering it")
     compile_time: float | None = time(Role.MEASURED, "Compile time", "Compiling it")
-    first_call_time: float | None = time(Role.MEASURED, "First call time", "Its first call")
+    first_call_time: float | None = time(
+        Role.MEASURED,
+        "First call time",
+        "Its first call. With `work_changes`, that call once it is warm",
+    )
     alias_size: float | None = size(
         Role.COMPILER, "Donated size", "The outputs on one device that reuse a donated argument"
     )
@@ -205,7 +211,9 @@ class Row:
     )
     xla: str = mapping(Role.SETTING, "xla", "The flags that `xla.NAME` set")
     imports: str = text(
-        Role.SOURCE, "JSON with a hash of each of your modules, and each library's version"
+        Role.SOURCE,
+        "JSON with a hash of each of your modules and of the native libraries, and each library's "
+        "version",
     )
     kind: str = text(Role.CIRCUMSTANCE, f"What the kernel declares itself to be: {_choices(Kind)}")
     axes: str = text(Role.SETTING, "The names of the mesh's axes that were asked for")
@@ -232,6 +240,15 @@ class Row:
     )
     counted: str = text(
         Role.SETTING, "What `devices` counts in a plain table: `devices`, `ranks` or `nodes`"
+    )
+    program: str = text(
+        Role.SOURCE, "A hash of the lowered program, with its constants and its arguments' shapes"
+    )
+    inputs: str = text(
+        Role.SOURCE, "JSON with a hash of each file and variable that your code read"
+    )
+    constant_size: float | None = size(
+        Role.COMPILER, "Constant size", "The closed-over arrays on one device"
     )
 
     # The cells of a stored row whose columns are not declared here. They are written back as text.

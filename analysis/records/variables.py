@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Mapping
 
+from analysis.records.secrets import SUSPICIOUS_NAME, could_be_secret
+
 XLA_FLAGS = "XLA_FLAGS"
 
 # The families of XLA and JAX, and of the libraries that they compute and communicate with.
@@ -19,6 +21,8 @@ _ONLY_LOGS = re.compile(
     r"(^|_)(V?LOG|LOGGING|DUMP|VMODULE|VERBOSE|TRACEBACKS?|EXPLAIN|DISPLAY|REPORT|WARN)(_|$)"
     r"|^(NCCL|RCCL|NVSHMEM|I_MPI|NVTE)_DEBUG|^JAX_DEBUG_LOG|^CUDNN_LOG|^JAX_PPRINT"
 )
+# Importing threadpoolctl sets this one, as our jobs and many libraries do.
+_SET_BY_AN_IMPORT = re.compile(r"KMP_DUPLICATE_LIB_OK$")
 # Launchers and sites give these another value in each job, or on each node.
 _DIFFERS_BY_JOB = re.compile(
     r"VISIBLE_DEVICES|COORDINATOR|_(ID|IDS|HOSTID|JOBID|RANK|INDEX|COUNT|PORT|ADDR|ADDRESS|URI)$"
@@ -33,23 +37,43 @@ SET_BY_THE_JOB = re.compile(
     r"JAX_(PLATFORMS|PLATFORM_NAME|NUM_CPU_DEVICES|CPU_COLLECTIVES_IMPLEMENTATION"
     r"|(ENABLE_)?COMPILATION_CACHE\w*|PERSISTENT_CACHE\w*)$"
 )
-_SECRET_NAME = re.compile(
-    r"SECRET|PASSW|CREDENTIAL|(TOKEN|KEY|AUTH|COOKIE|CERT|JWT)(_|$)|(^|_)(PASS|PWD|PAT)(_|$)",
-    re.IGNORECASE,
+# These belong to a scheduler, a launcher or a terminal, and say nothing of a program.
+_OF_A_SESSION = re.compile(
+    r"(SLURMD?|SRUN|SBATCH|SALLOC|PBS|LSB|LSF|PMIX?|OMPI|MPI|PALS|ALPS|FLUX|HYDRA|SUBMITIT|SCALESWEEP"
+    r"|SSH|XDG|TMUX|DBUS|LC|JPY|VSCODE|GITHUB|PYTEST)_|PYTHON"
+    r"|((LOCAL_|GLOBAL_|NODE_)?RANK|(LOCAL_)?WORLD_SIZE|MASTER_(ADDR|PORT)|JOB_?ID|HOST(NAME)?"
+    r"|TMPDIR|TMP|TEMP|PATH|LD_LIBRARY_PATH|HOME|USER|LOGNAME|(OLD)?PWD|SHELL|SHLVL|_|LANG|DISPLAY"
+    r"|TERM|COLUMNS|LINES|(FORCE|NO)_COLOR|\w+_VISIBLE_DEVICES)$"
 )
-_PASSWORD_IN_URL = re.compile(r"://[^/\s]+@")
+_ALLOCATION_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")
+_DIGITS_OF_AN_ID = 4
 # The row has the device count in a column of its own.
 _FLAG_WITHOUT_EFFECT = re.compile(r"xla_(gpu_)?dump_|xla_force_host_platform_device_count$")
 
 
-def could_be_secret(name: str, value: str) -> bool:
-    """Say whether a variable must stay out of every file that we write."""
-    return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))
+def may_be_an_input(name: str) -> bool:
+    """Say whether a variable that a kernel reads is its own, and not a library's or a session's."""
+    return not _MAY_CHANGE_SPEED.match(name) and not _OF_A_SESSION.match(name)
+
+
+def is_of_a_job(name: str, value: str, environment: Mapping[str, str]) -> bool:
+    """Say whether a variable that was set on a node looks like one that each job gets anew."""
+    # On a new cluster the ids are as small as a setting may be.
+    numbers = [] if len(value) < _DIGITS_OF_AN_ID else re.findall(r"\d+", value)
+    ids = (environment.get(each, "").partition(".")[0] for each in _ALLOCATION_IDS)
+    return bool(_DIFFERS_BY_JOB.search(name)) or any(each in numbers for each in ids)
 
 
 def speed_variables(environment: Mapping[str, str]) -> dict[str, str]:
     """Pick the variables that change speed. XLA_FLAGS keeps only the flags that do."""
-    ignored = (_ONLY_LOGS, _DIFFERS_BY_JOB, _NAMES_AN_INSTALLATION, SET_BY_THE_JOB)
+    ignored = (
+        _ONLY_LOGS,
+        _SET_BY_AN_IMPORT,
+        _DIFFERS_BY_JOB,
+        _NAMES_AN_INSTALLATION,
+        SET_BY_THE_JOB,
+        SUSPICIOUS_NAME,
+    )
     found = {
         name: speed_flags(value) if name == XLA_FLAGS else value
         for name, value in environment.items()

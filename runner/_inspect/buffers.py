@@ -12,6 +12,7 @@ from runner._inspect.hlo import Instruction, Module
 _VIEWS = re.compile(r"bitcast|(get-)?tuple|while$|call$|conditional|opt-barrier|.*-(start|update)$")
 _REPLICATING = ("all-gather", "all-reduce")
 _CALLS_IN_PLACE = ("body", "condition", "branch_computations", "true_computation")
+_SMALLEST_CONSTANT = 1024
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ def largest_fft(module: Module) -> int:
     """Return the bytes of the largest FFT's result."""
     shapes = [each.shape for each, _ in module.instructions() if each.opcode == "fft"]
     return max(map(hlo.size, shapes), default=0)
+
+
+def constant_bytes(text: str) -> int:
+    """Add up the arrays that are written into a compiled program. Scalars and indices are not."""
+    sizes = map(hlo.size, re.findall(r" = (\w+\[[\d,]+\])\S* constant\(", text))
+    return sum(each for each in sizes if each >= _SMALLEST_CONSTANT)
 
 
 def _stored(module: Module, name: str) -> Iterator[tuple[Instruction, str]]:

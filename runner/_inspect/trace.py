@@ -42,6 +42,8 @@ def summarise(
             by_device[event.device][call].append(replace(event, span=span))
     if not by_device:
         raise ValueError("the trace has no operation of the program")
+    if not all(any(of_call) for of_call in zip(*by_device.values(), strict=True)):
+        raise ValueError("the trace was cut short: a call has no operations")
     operations: dict[tuple[str, str], float] = defaultdict(float)
     for event in (event for each in by_device.values() for call in each for event in call):
         if not _LOOP.search(event.name):

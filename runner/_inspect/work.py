@@ -1,10 +1,15 @@
 """How much work a compiled program does, through its loops."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
 from runner._inspect.audit import KINDS, trip_count
 from runner._inspect.hlo import Module
+
+_FOLLOWS_THE_DATA = re.compile(
+    r' while\((?!.*known_trip_count)| conditional\(|custom_call_target="[^"]*python'
+)
 
 
 def most_flops(module: Module, costs: Mapping[str, float]) -> float | None:
@@ -59,3 +64,8 @@ def _executions(module: Module, name: str) -> Counter[str]:
                 for inner, count in _executions(module, callee).items():
                     counts[inner] += trips * count
     return counts
+
+
+def work_follows_the_data(text: str) -> bool:
+    """Say whether a compiled program has a loop of unknown length, a branch or a host callback."""
+    return bool(_FOLLOWS_THE_DATA.search(text))

@@ -36,6 +36,20 @@ def explaining_a_full_disk(out: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def explaining_a_move(out: Path) -> Iterator[None]:
+    """Turn the loss of a directory that a command is working in into one sentence."""
+    try:
+        yield
+    except (OSError, Refused):
+        if (out / JOBS).is_dir():
+            raise
+        raise Refused(
+            f"{out} was moved or deleted while its jobs ran: "
+            "give its new place as out, and the sweep resumes with every finished job kept."
+        ) from None
+
+
+@contextlib.contextmanager
 def writing(out: Path) -> Iterator[None]:
     """Turn any failure to write into a refusal."""
     try:

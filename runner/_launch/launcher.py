@@ -58,6 +58,9 @@ class Launcher(Site, Protocol):
     def devices_per_node(self) -> int | None:
         """How many of a job's devices share a node, unless all do."""
 
+    def exports(self) -> dict[str, str]:
+        """Return the variables that it is known to set for every job, other than secrets."""
+
     def attach(self, out: Path) -> Collection[str]:
         """Start to work on a sweep directory, and name the jobs that are still queued there."""
 

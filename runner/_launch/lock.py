@@ -49,7 +49,8 @@ def locked(out: Path, runs_the_jobs: bool) -> Iterator[None]:
             file.truncate(0)
             json.dump(asdict(_Owner(os.getpid(), socket.gethostname(), runs_the_jobs)), file)
             file.flush()
-        yield
+        with directory.explaining_a_move(out):
+            yield
 
 
 def _find_owner(out: Path) -> _Owner | None:

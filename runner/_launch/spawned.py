@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from runner._errors import Refused
+from runner._fork_server import HASH_SEED
 from runner._measure import guard
 from runner._measure.attempt import LAUNCH_LOG, Attempt
 
@@ -37,7 +38,7 @@ class Spawned:
         with (attempt.folder / LAUNCH_LOG).open("a") as log:
             self._process = subprocess.Popen(
                 command,
-                env=variables,
+                env=variables | HASH_SEED,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

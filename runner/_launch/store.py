@@ -19,9 +19,10 @@ from analysis.records.errors import DamagedRow
 from analysis.records.schema import Row, Status
 from runner._job import Job
 from runner._launch.directory import writing
-from runner._measure.attempt import RESULT, read_result
+from runner._measure.attempt import RESULT, SEEN, read_result
+from runner._secrets import scrubbed
 
-_RERUN = "rerun"
+_RERUN, _EARLIER = "rerun", "earlier"
 # An empty file that marks the second try of a job that another program disturbed.
 _SECOND_TRY = ".second-try"
 
@@ -50,9 +51,11 @@ def reset(out: Path, jobs: Collection[Job]) -> None:
                 folder /= _RERUN
             folder.mkdir(exist_ok=True)
             for path in folder.iterdir():
+                if path.name in (ROW, _EARLIER):
+                    continue
                 if path.is_dir():
                     shutil.rmtree(path)
-                elif path.name != ROW:
+                else:
                     path.unlink()
             if job.is_second_try:
                 (folder / _SECOND_TRY).touch()
@@ -94,19 +97,22 @@ def today() -> Row:
 def end_attempt(folder: Path, row: Row) -> None:
     """Write the row of the job's latest attempt."""
     attempt = attempt_folder(folder)
-    write_row(attempt, row)
-    (attempt / RESULT).unlink(missing_ok=True)
+    write_row(attempt, replace(row, reason=scrubbed(row.reason)))
+    for name in (RESULT, SEEN):
+        (attempt / name).unlink(missing_ok=True)
     adopt_new_result(folder)
 
 
 def adopt_new_result(folder: Path) -> None:
-    """Put a rerun's result in the place of the old one.
+    """Put a rerun's result in the place of the old one. That the result is wrong is one too.
 
     The row moves last, so any later command can finish this if it is cut short.
     """
     row = latest_row(folder) if has_rerun(folder) else None
-    if row is None or row.status != Status.OK:
+    if row is None or row.status not in (Status.OK, Status.WRONG):
         return
+    if row.status == Status.WRONG:
+        _set_aside(folder)
     # The node and a waiting command may both be doing this.
     with contextlib.suppress(FileNotFoundError):
         for path in sorted((folder / _RERUN).iterdir(), key=lambda path: path.name == ROW):
@@ -115,6 +121,17 @@ def adopt_new_result(folder: Path) -> None:
             with contextlib.suppress(FileNotFoundError):
                 path.replace(folder / path.name)
     shutil.rmtree(folder / _RERUN, ignore_errors=True)
+
+
+def _set_aside(folder: Path) -> None:
+    """Keep a result that is no longer believed, in case the fault turns out to be the rerun's."""
+    # The node and a waiting command may both be doing this, and only the first may copy.
+    with contextlib.suppress(OSError):
+        if _holds_a_result(folder):
+            own = shutil.ignore_patterns(_RERUN, _EARLIER, "trace")
+            shutil.copytree(folder, folder / _EARLIER, ignore=own, dirs_exist_ok=True)
+    shutil.rmtree(folder / "trace", ignore_errors=True)
+    (folder / "samples.csv").unlink(missing_ok=True)
 
 
 def recover(folder: Path) -> None:

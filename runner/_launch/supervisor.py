@@ -13,11 +13,13 @@ from runner._launch.directory import require_room
 from runner._measure.attempt import (
     LAUNCH_LOG,
     RESULT,
+    SEEN,
     Attempt,
     Fault,
     rank_log,
     read_launch_log,
     read_result,
+    read_seen,
 )
 
 # The ranks keep the deadline themselves. This is for when they cannot.
@@ -50,7 +52,8 @@ def run_job(
     place = store.attempt_folder(folder).resolve()
     require_room(place)
     (place / LAUNCH_LOG).write_text("")
-    (place / RESULT).unlink(missing_ok=True)
+    for name in (RESULT, SEEN):
+        (place / name).unlink(missing_ok=True)
     attempt = Attempt(job, place, time.time() + job.timeout, one_host, coordinator_host)
     outcome = Row(status=Status.CANCELLED, reason="the launcher was interrupted")
     try:
@@ -66,7 +69,7 @@ def run_job(
     finally:
         attempt.notice.unlink(missing_ok=True)
         # Once rank 0 has the result, it does not matter how the ranks leave.
-        row = job.to_row() | (read_result(place) or outcome) | store.today()
+        row = job.to_row() | (read_result(place) or read_seen(place) | outcome) | store.today()
         row |= launcher_findings(row)
         store.end_attempt(folder, row)
     return row

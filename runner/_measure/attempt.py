@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +15,8 @@ LOOPBACK = "127.0.0.1"
 LAUNCH_LOG = "launch.log"
 # Rank 0 leaves its findings here, for the supervisor to turn into the row.
 RESULT = ".result.json"
+# And here what it has seen of its machine and its code, in case the job fails.
+SEEN = ".seen.json"
 
 _FAULT_MARK = "scalesweep-fault "
 
@@ -25,6 +27,11 @@ class Target:
 
     card: Card | None
     devices_per_node: int
+    # The folder in which compilations are kept, and whether to pass over those that it has.
+    cache: str = ""
+    compiles_anew: bool = False
+    # The variables that a cluster's setup will give the real job.
+    exports: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,7 @@ class Attempt:
         stored = json.loads(text)
         if target := stored.get("target"):
             card = target["card"] and Card(**target["card"])
-            stored["target"] = Target(card, target["devices_per_node"])
+            stored["target"] = Target(**target | {"card": card})
         return cls(
             **stored | {"job": Job.from_dict(stored["job"]), "folder": Path(stored["folder"])}
         )
@@ -131,7 +138,20 @@ def write_result(folder: Path, row: Row) -> None:
 
 def read_result(folder: Path) -> Row | None:
     """Return rank 0's findings, if it came far enough to leave any."""
-    path = folder / RESULT
+    return _read_row(folder / RESULT)
+
+
+def write_seen(folder: Path, row: Row) -> None:
+    """Leave the columns that a failed job's row is to have."""
+    write_atomically(folder / SEEN, json.dumps(row.known_cells()))
+
+
+def read_seen(folder: Path) -> Row:
+    """Return those columns, as far as rank 0 came."""
+    return _read_row(folder / SEEN) or Row()
+
+
+def _read_row(path: Path) -> Row | None:
     return Row(**json.loads(path.read_text())) if is_there(path) else None
 
 

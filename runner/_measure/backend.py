@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import jax
 import numpy as np
+import threadpoolctl
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from analysis.records.variables import XLA_FLAGS
@@ -17,6 +18,11 @@ from runner._job import Job
 from runner._measure import binding, heap, joining
 from runner._measure.attempt import Attempt, Rank
 from runner._variables import xla_flags_for
+
+_THREAD_COUNTS = (
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"),
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ def start(attempt: Attempt, rank: Rank) -> Devices:
     if not job.backend.on_gpus:
         local_devices = job.devices // job.processes
         cores = _pin(rank.index * local_devices, local_devices)
+        _one_thread_for_each_device(job)
         heap.keep_freed_memory()
         jax.config.update("jax_platforms", "cpu")
         jax.config.update("jax_num_cpu_devices", local_devices)
@@ -83,6 +90,14 @@ def _pin(first: int, count: int) -> list[str]:
     chosen = [cores[(first + device) % len(cores)] for device in range(count)]
     _machine.pin_to(chosen)
     return [_machine.core_of(cpu) for cpu in chosen]
+
+
+def _one_thread_for_each_device(job: Job) -> None:
+    """Each device calls BLAS from its own thread. BLAS would start more, on the others' cores."""
+    if job.env.keys().isdisjoint(_THREAD_COUNTS):
+        # The variables are for the libraries that have yet to be loaded.
+        os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+        threadpoolctl.threadpool_limits(1)
 
 
 def _take_gpu(attempt: Attempt, rank: Rank) -> Devices:

@@ -23,10 +23,12 @@ import psutil
 
 from analysis.records.schema import Status
 from runner import _machine
+from runner._fork_server import HASH_SEED
 from runner._measure import diagnosis
 from runner._measure.attempt import Attempt, Fault, Host, Rank, rank_log
 from runner._measure.capped_log import CappedLog
 from runner._measure.worker_state import WorkerState
+from runner._secrets import reveal, scrubbed
 
 # A worker that a signal has stopped for this long is taken for hung.
 _STOPPED_SECONDS = 5
@@ -43,7 +45,8 @@ class _StillRunning(Enum):
 
 def run_rank(attempt: Attempt, rank: Rank, lifeline: int | None = None) -> NoReturn:
     """Become a rank of the job. If the descriptor `lifeline` becomes readable, the rank ends."""
-    if variables := attempt.job.env:
+    variables = HASH_SEED | reveal(attempt.job.env, "env")
+    if attempt.job.env or not HASH_SEED.items() <= os.environ.items():
         # This process may have imported JAX, and the loader and glibc have read theirs already. So
         # it starts anew, at the end of this file.
         if lifeline is not None:
@@ -197,7 +200,7 @@ def _work(attempt: Attempt, rank: Rank, state: WorkerState) -> NoReturn:
         state.finish()
     except BaseException as error:
         state.fail(*diagnosis.describe_exception(error, state.stage, attempt.job.point.target))
-        traceback.print_exc()
+        print(scrubbed(traceback.format_exc()), end="", file=sys.stderr)
     finally:
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()

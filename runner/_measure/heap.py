@@ -9,6 +9,26 @@ from collections.abc import Sequence
 _ALIGNMENT_SLACK = 96
 
 
+class _Usage(ctypes.Structure):
+    """glibc's `struct mallinfo`. Only newer versions have one whose counts do not wrap around."""
+
+    _fields_ = [
+        (name, ctypes.c_uint32)
+        for name in (
+            "arena",
+            "ordblks",
+            "smblks",
+            "hblks",
+            "hblkhd",
+            "usmblks",
+            "fsmblks",
+            "uordblks",
+            "fordblks",
+            "keepcost",
+        )
+    ]
+
+
 @functools.cache
 def _glibc() -> ctypes.CDLL | None:
     if platform.libc_ver()[0] != "glibc":
@@ -18,6 +38,7 @@ def _glibc() -> ctypes.CDLL | None:
     libc.malloc.argtypes = [ctypes.c_size_t]
     libc.sbrk.argtypes = [ctypes.c_ssize_t]
     libc.free.argtypes = [ctypes.c_void_p]
+    libc.mallinfo.restype = _Usage
     return libc
 
 
@@ -51,3 +72,14 @@ def release_free_pages() -> bool:
     if libc := _glibc():
         libc.malloc_trim(0)
     return libc is not None
+
+
+def allocated_bytes() -> int:
+    """Return a mark for `growth_since`."""
+    usage = libc.mallinfo() if (libc := _glibc()) else None
+    return usage.uordblks + usage.hblkhd if usage else 0
+
+
+def growth_since(mark: int) -> int:
+    """Return how many more bytes are allocated now, if that is under 2 GiB either way."""
+    return (allocated_bytes() - mark + 2**31) % 2**32 - 2**31

@@ -1,7 +1,7 @@
 """The arguments of each call: the same every time, or carried on by the workload's `next_args`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import jax
@@ -9,10 +9,13 @@ import numpy as np
 
 from kernels import Workload
 from runner._measure import heap
+from runner._measure.backup import backup_of, has_room_for
+from runner._measure.held_arrays import arrays_in
 from runner._measure.program import Program
 
 # Smaller buffers come from the allocator's own pools, and cause no page faults.
 _LARGE_BUFFER = 2**16
+_ALWAYS_RESTORED = 2**26
 
 
 class Inputs(Protocol):
@@ -22,8 +25,18 @@ class Inputs(Protocol):
     def leaves(self) -> list[jax.Array]:
         """The arrays among the arguments."""
 
+    @property
+    def carried(self) -> tuple[Any, ...]:
+        """The arguments as the kernel knows them."""
+
     def fresh(self) -> tuple[Any, ...]:
         """Return the next call's arguments."""
+
+    def remember(self) -> bool:
+        """Keep what the first call will consume, and say whether there was room for that."""
+
+    def rewind(self) -> None:
+        """Go back to the arguments that were remembered."""
 
     def functions_output(self, output: Any) -> Any:
         """Return the last call's output as the kernel's own function gives it."""
@@ -37,17 +50,18 @@ class ProgramInputs:
 
     def __init__(self, function: Any, program: Program, workload: Workload) -> None:
         self._program, self._next_args = program, workload.next_args
-        self._own = tuple(workload.args)
+        self.carried = tuple(workload.args)
         described = program.compiled.args_info[0]
         self._dynamic = _dynamic_positions(
-            function, program.executables_args(self._own), len(described)
+            function, program.executables_args(self.carried), len(described)
         )
         self._donated = [info.donated for info in jax.tree.leaves(described)]
         self._buffers = _host_buffers(program)
+        self._backups: dict[int, Callable[[], jax.Array]] = {}
         self._place()
 
     def _place(self) -> None:
-        passed = self._program.executables_args(self._own)
+        passed = self._program.executables_args(self.carried)
         tree: Any
         leaves, tree = jax.tree.flatten(tuple(passed[position] for position in self._dynamic))
         shardings = tree.flatten_up_to(tuple(self._program.compiled.input_shardings[0]))
@@ -71,13 +85,25 @@ class ProgramInputs:
             heap.make_room(self._buffers)
         return args
 
+    def remember(self) -> bool:
+        donated = {index: leaf for index, leaf in enumerate(self.leaves) if self._donated[index]}
+        if has_room := has_room_for(list(donated.values())):
+            self._backups = {index: backup_of(leaf) for index, leaf in donated.items()}
+        return has_room
+
+    def rewind(self) -> None:
+        for index, restore in self._backups.items():
+            self.leaves[index] = restore()
+        self._args = jax.tree.unflatten(self._tree, jax.block_until_ready(self.leaves))
+
     def functions_output(self, output: Any) -> Any:
-        return self._program.functions_output(self._own, output)
+        return self._program.functions_output(self.carried, output)
 
     def take(self, output: Any) -> None:
         if self._next_args:
-            self._own = _advance(self._next_args, self._own, self.functions_output(output))
-            _require_alive(jax.tree.leaves(self._own))
+            self._backups = {}
+            self.carried = _advance(self._next_args, self.carried, self.functions_output(output))
+            _require_alive(jax.tree.leaves(self.carried))
             self._place()
 
 
@@ -85,24 +111,60 @@ class HostInputs:
     """The arguments of a host function, as the kernel made them."""
 
     def __init__(self, workload: Workload) -> None:
-        self._args, self._next_args = tuple(workload.args), workload.next_args
+        self.carried, self._next_args = tuple(workload.args), workload.next_args
+        arrays = {id(each): each for _, each in arrays_in(self.carried, "")}.values()
+        # They are put back in place, since the kernel's check may hold the same arrays.
+        self._originals = [
+            (each, each.copy())
+            for each in arrays
+            if isinstance(each, np.ndarray) and each.flags.writeable
+        ]
+        self._has_been_called = False
+        self._backups: dict[int, Callable[[], jax.Array]] = {}
 
     @property
     def leaves(self) -> list[jax.Array]:
-        return [leaf for leaf in jax.tree.leaves(self._args) if isinstance(leaf, jax.Array)]
+        return [leaf for leaf in jax.tree.leaves(self.carried) if isinstance(leaf, jax.Array)]
 
     def fresh(self) -> tuple[Any, ...]:
         _require_alive(self.leaves)
-        return self._args
+        for array, original in self._originals:
+            np.copyto(array, original)
+        return self.carried
+
+    def remember(self) -> bool:
+        if has_room := has_room_for(self.leaves):
+            leaves = enumerate(jax.tree.leaves(self.carried))
+            self._backups = {
+                n: backup_of(leaf) for n, leaf in leaves if isinstance(leaf, jax.Array)
+            }
+        return has_room
+
+    def rewind(self) -> None:
+        leaves, tree = jax.tree.flatten(self.carried)
+        consumed = [n for n in self._backups if n < len(leaves) and _is_deleted(leaves[n])]
+        for index in consumed:
+            leaves[index] = self._backups[index]().block_until_ready()
+        if consumed:
+            self.carried = jax.tree.unflatten(tree, leaves)
 
     def functions_output(self, output: Any) -> Any:
         return output
 
     def take(self, output: Any) -> None:
         if self._next_args:
-            self._args = _advance(self._next_args, self._args, output)
+            self._originals, self._backups = [], {}
+            self.carried = _advance(self._next_args, self.carried, output)
             _require_alive(self.leaves)
-            jax.block_until_ready(self._args)
+            jax.block_until_ready(self.carried)
+        elif not self._has_been_called:
+            # A large array that the function only reads need not be copied for each call.
+            self._originals = [
+                (array, original)
+                for array, original in self._originals
+                if array.nbytes <= _ALWAYS_RESTORED or not np.array_equal(array, original)
+            ]
+        self._has_been_called = True
 
 
 def _advance(next_args: Any, args: tuple[Any, ...], output: Any) -> tuple[Any, ...]:
@@ -132,8 +194,12 @@ def _describe(args: tuple[Any, ...]) -> dict[str, str]:
     }
 
 
+def _is_deleted(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and leaf.is_deleted()
+
+
 def _require_alive(leaves: Sequence[Any]) -> None:
-    if any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in leaves):
+    if any(map(_is_deleted, leaves)):
         raise ValueError(
             "the last call has consumed a donated argument: "
             "have next_args take its successor from the output"

@@ -19,6 +19,7 @@ from runner._inspect.audit import Collective, comm_bytes
 from runner._inspect.buffers import Buffer
 from runner._inspect.trace import Breakdown
 from runner._printing import markdown_table
+from runner._secrets import scrubbed
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def job_report(row: Row, details: Details) -> str:
             "work, are for one of them."
         )
     parts = [f"## {title}\n\n{body}" for title, body in sections.items()]
-    return "\n\n".join(filter(None, ["# Job report", *remarks, *parts])) + "\n"
+    return scrubbed("\n\n".join(filter(None, ["# Job report", *remarks, *parts])) + "\n")
 
 
 def _holds_a_loop(row: Row) -> bool:

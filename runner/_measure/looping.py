@@ -13,7 +13,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from analysis.records.identity import Timing
-from analysis.records.schema import COLLECTIVE_KINDS, Kind
 from kernels import Workload
 from runner._inspect import hlo
 from runner._inspect.work import keeps_every_iteration
@@ -21,8 +20,6 @@ from runner._measure import timing
 from runner._measure.calls import Calls
 from runner._measure.program import Program
 from runner._measure.ranks import Ranks
-
-LOOPING_KINDS = (*COLLECTIVE_KINDS, Kind.BANDWIDTH_PROBE, Kind.FLOPS_PROBE)
 
 # A call should last this many dispatches, which are then 2% of its time.
 _DISPATCHES = 50

@@ -8,7 +8,7 @@ import os
 import re
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -16,12 +16,13 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import NamedSharding
 
-from analysis.records.dims import dims_text
+from analysis.records.dims import Dims, dims_text
 from analysis.records.identity import mesh_columns
 from analysis.records.schema import Row
 from analysis.records.variables import XLA_FLAGS
 from runner import _machine
 from runner._gpus import PLUGIN_REMEDY
+from runner._inspect.lowered import constant_shapes
 from runner._job import Job
 from runner._measure.attempt import Host
 from runner._measure.backend import Devices
@@ -32,6 +33,7 @@ from runner._variables import xla_flags_cell
 
 # Arithmetic may be in one of these while the data is wider. Each has its name in compiled code.
 _HALF_PRECISIONS = {"bfloat16": "bf16", "float16": "f16"}
+_TABLE_OVER_SQUARE = 4
 
 
 class Contradiction(Exception):
@@ -100,14 +102,22 @@ def _precisions(arrays: list[jax.Array]) -> set[str]:
     return {jnp.finfo(dtype).dtype.name for dtype in inexact}
 
 
-def has_constant_inputs(program: Program, inputs: list[jax.Array]) -> bool:
-    """Say whether the function closes over more data than it is given."""
+def has_constant_inputs(program: Program, closed_over: Sequence[Dims] = ()) -> bool:
+    """Say whether the program's data is in its constants, and not in the arguments that it uses.
 
-    def count_elements(arrays: Any) -> int:
-        return sum(math.prod(jnp.shape(array)) for array in arrays)
-
-    constants = program.traced.jaxpr.consts if program.traced else []
-    return not inputs or count_elements(constants) > count_elements(inputs)
+    A table that acts on the arguments, as a spectral code has them, is at most about their square.
+    """
+    compiled = program.compiled
+    tree: Any
+    infos, tree = jax.tree.flatten(compiled.args_info)
+    shardings = tree.flatten_up_to(compiled.input_shardings)
+    used = [info.shape for info, sharding in zip(infos, shardings, strict=True) if sharding]
+    given = sum(map(math.prod, used)) - sum(map(math.prod, closed_over))
+    outputs = {output.shape for output in jax.tree.leaves(compiled.out_info)}
+    return given <= 0 or any(
+        math.prod(shape) > (given if shape in outputs else _TABLE_OVER_SQUARE * given**2)
+        for shape in (*constant_shapes(program.lowered), *closed_over)
+    )
 
 
 def provenance(ranks: Ranks, host: Host) -> Row:

@@ -3,12 +3,15 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
 
 from analysis.records.schema import Row
+from runner._inspect.buffers import constant_bytes
+from runner._inspect.lowered import hoisted_bytes, lowered_text
 from runner._measure import library_jit
 
 # The titles of a program's listings.
@@ -29,6 +32,11 @@ class Program:
     # What a library that has jitted the function makes of the executable.
     wrapper: Any = None
 
+    @cached_property
+    def text(self) -> str:
+        """The compiled code."""
+        return self.compiled.as_text() or ""
+
     def executables_args(self, args: Sequence[Any]) -> Sequence[Any]:
         """Return the executable's arguments for those of the function."""
         return library_jit.executables_args(self.wrapper, args) if self.wrapper else args
@@ -47,8 +55,11 @@ class Program:
         memory = self.compiled.memory_analysis()
         if memory is None:
             return row
+        # A newer JAX passes constants as hidden arguments, where an older one writes them in.
+        hoisted = min(hoisted_bytes(self.lowered), memory.argument_size_in_bytes)
         return row | Row(
-            argument_size=memory.argument_size_in_bytes,
+            argument_size=memory.argument_size_in_bytes - hoisted,
+            constant_size=hoisted + constant_bytes(self.text),
             output_size=memory.output_size_in_bytes,
             temp_size=memory.temp_size_in_bytes,
             alias_size=memory.alias_size_in_bytes,
@@ -59,7 +70,7 @@ class Program:
     def listings(self) -> dict[str, str]:
         """Return the text of each step, by its title."""
         jaxpr = {JAXPR: str(self.traced.jaxpr)} if self.traced else {}
-        return jaxpr | {LOWERED: self.lowered.as_text(), COMPILED: self.compiled.as_text() or ""}
+        return jaxpr | {LOWERED: lowered_text(self.lowered), COMPILED: self.text}
 
 
 def jitted(run: Callable[..., Any], static_argnums: int | Sequence[int] = ()) -> Any:

@@ -8,7 +8,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +16,24 @@ import jax
 import numpy as np
 
 from analysis.records.flags import Flag, flags_cell, is_dispatch_bound
-from analysis.records.schema import UNKNOWN_PRECISION, Row, Status
+from analysis.records.schema import LOOPING_KINDS, UNKNOWN_PRECISION, Row, Status
 from analysis.records.text import one_line
 from kernels import Problem, Workload
+from runner._inspect.lowered import program_hash
 from runner._inspect.panels import describe
 from runner._inspect.sharding import sharding_facts
 from runner._inspect.trace import Breakdown
 from runner._job import Job
-from runner._measure import auditing, backend, looping, memory, observe, profiling, timing
+from runner._measure import auditing, backend, looping, memory, observe, profiling, state, timing
 from runner._measure.attempt import rank_log
 from runner._measure.calls import Calls
 from runner._measure.compiles import compilations
-from runner._measure.dispatch import dispatch_time
+from runner._measure.held_arrays import arrays_in, closed_over
 from runner._measure.job_report import Details
 from runner._measure.program import Program
 from runner._measure.ranks import Ranks
 from runner._measure.users_code import UsersCode
+from runner._secrets import reveal
 from runner._variables import is_read_at_start, too_late_advice
 
 
@@ -47,10 +49,13 @@ class Kernel:
 
 def import_kernel(job: Job) -> Kernel:
     """Import the kernel and what its options name."""
-    # Python trusts a .pyc of the same second and size, and would run the code from before an edit.
+    # A login node and the jobs would race to write them.
     sys.dont_write_bytecode = True
+    # NumPy's global generator would give each job other constants, and so another program.
+    np.random.seed(0)
     before = dict(os.environ)
-    options = {name: _instantiate(value) for name, value in job.point.kernel_options.items()}
+    given = reveal(job.point.kernel_options, "kernel")
+    options = {name: _instantiate(value) for name, value in given.items()}
     function = pkgutil.resolve_name(job.point.target)
     return Kernel(function, options, _undo_late_variables(before))
 
@@ -96,6 +101,7 @@ def build(job: Job, kernel: Kernel) -> Built:
         raise TypeError(f"{point.target} must return a kernels.Workload, not {found}")
     if point.pgle and not workload.jit:
         raise ValueError("pgle=true recompiles a program, and a workload with jit=False has none")
+    workload._context.restore()
     jax.block_until_ready(workload.args)
     advice = _undo_late_variables(before)
     row = Row(
@@ -143,28 +149,67 @@ def compile_workload(built: Built, options: dict[str, Any]) -> Compiled:
     jax.clear_caches()
     calls = Calls.prepare(built.workload, options or None)
     if calls.program is None:
-        return Compiled(calls, Row())
-    is_constant = observe.has_constant_inputs(calls.program, calls.inputs.leaves)
-    flags = flags_cell({Flag.CONSTANT_INPUTS: is_constant})
+        passed = {id(array) for _, array in arrays_in(built.workload.args, "")}
+        held = (each for each in closed_over(calls.call).values() if id(each) not in passed)
+        return Compiled(calls, Row(constant_size=memory.bytes_on_a_device(held)))
+    flags = flags_cell({Flag.CONSTANT_INPUTS: observe.has_constant_inputs(calls.program)})
     return Compiled(calls, calls.program.figures(calls.inner_loops) | Row(warnings=flags))
 
 
 @dataclass(frozen=True)
 class FirstCall:
-    """The first call's output, and what it shows of the program."""
+    """What the first call shows of the program. The row has the verdict of the check."""
 
-    output: Any
-    # The cheapest way to wait for an output like this one.
+    # The cheapest way to wait for an output like its own.
     wait: Callable[[Any], Any]
     details: Details
     row: Row
+    # What may be infinite or NaN in the state, since it was so from the start.
+    flaws: state.Flaws = field(default_factory=dict)
+    # Its milliseconds once it is warm, if the state could change the work.
+    warm_time: float | None = None
 
 
-def call_once(job: Job, built: Built, calls: Calls, ranks: Ranks, code: UsersCode) -> FirstCall:
-    """Make the first call, and check that it ran as it was asked to."""
+def first_step(
+    job: Job,
+    built: Built,
+    calls: Calls,
+    ranks: Ranks,
+    code: UsersCode,
+    advance: Callable[..., None],
+) -> FirstCall:
+    """Make the first call, check it, and hand its output on to the next."""
+    workload, warm_time = built.workload, None
+    flaws = {} if workload.check else state.flaws_of_state(workload, calls)
+    replays = state.may_change_the_work(workload, calls) and calls.inputs.remember()
+    replays = all(ranks.gather(replays))
+    output, found = _call_once(job, built, calls, ranks, code)
+    # A library's model holds on to a checked output, so a program is replayed before that. A host
+    # function may have state that cannot be put back, so it is checked first.
+    if replays and calls.program:
+        del output
+        warm_time, output = state.replay_first_step(calls, ranks)
+    advance("checking the result")
+    row = found.row | _check(built, calls, output, ranks)
+    if row.status != Status.OK:
+        return replace(found, row=row)
+    advance("preparing the next call")
+    if replays and not calls.program:
+        del output
+        warm_time, output = state.replay_first_step(calls, ranks)
+    calls.inputs.take(output)
+    # What the check has seen is right. Without one, the first step may be the one that overflows.
+    flaws = {**state.flaws_of_state(workload, calls, output), **flaws}
+    return replace(found, row=row, flaws=flaws, warm_time=warm_time)
+
+
+def _call_once(
+    job: Job, built: Built, calls: Calls, ranks: Ranks, code: UsersCode
+) -> tuple[Any, FirstCall]:
+    """Return the output, or fail unless the call ran as it was asked to."""
     args, inputs = calls.inputs.fresh(), calls.inputs.leaves
     ranks.barrier()
-    milliseconds, output = timing.time_call(calls.call, args, timing.wait_for_anything)
+    milliseconds, output = timing.time_call(calls.call, args, calls.wait)
     outputs = [leaf for leaf in jax.tree.leaves(output) if isinstance(leaf, jax.Array)]
     if calls.program and not outputs:
         raise observe.Contradiction(
@@ -173,18 +218,18 @@ def call_once(job: Job, built: Built, calls: Calls, ranks: Ranks, code: UsersCod
     row = observe.observe_arrays(job, inputs, outputs, "".join(calls.compiled_texts().values()))
     row |= _slowest_compile_times(calls.program, milliseconds, ranks)
     # This comes before the check, whose own arrays would count too.
-    row |= _fullest(memory.allocators_peak(), ranks)
+    row |= _fullest(memory.allocators_peak(calls), ranks)
     arrays = _describe_arrays("input", inputs) | _describe_arrays("output", outputs)
     details = Details({}, arrays=arrays)
     if ranks.index == 0 and calls.program:
         sizes = auditing.sizes_of(inputs, outputs)
         audit = auditing.audit_program(calls.program, built.workload, sizes, code)
-        row, details = row | audit.row, Details(audit.listings, None, arrays, audit.found)
+        row |= audit.row | Row(program=program_hash(calls.program.lowered))
+        details = Details(audit.listings, None, arrays, audit.found)
     if not calls.program and job.backend.on_gpus:
         # Its products may use the tensor cores, so the peak of the vector units is no roof for it.
         row |= Row(matmul_precision=UNKNOWN_PRECISION)
-    wait = timing.waiter(output) if calls.program else timing.wait_for_anything
-    return FirstCall(output, wait, details, row)
+    return output, FirstCall(timing.waiter(output) if calls.program else calls.wait, details, row)
 
 
 def _slowest_compile_times(program: Program | None, first_call: float, ranks: Ranks) -> Row:
@@ -221,7 +266,7 @@ def _describe_arrays(side: str, arrays: list[jax.Array]) -> dict[str, str]:
     return {f"{side} {n}": describe(sharding_facts(array)) for n, array in enumerate(arrays)}
 
 
-def check(built: Built, calls: Calls, output: Any, ranks: Ranks) -> Row:
+def _check(built: Built, calls: Calls, output: Any, ranks: Ranks) -> Row:
     """Apply the kernel's check on every rank, and return the job's status."""
     checker = built.workload.check
     answer = checker(calls.inputs.functions_output(output)) if checker else True
@@ -249,9 +294,9 @@ def prepare_timing(
     job: Job, built: Built, calls: Calls, wait: Callable[[Any], Any], ranks: Ranks
 ) -> Timeable:
     """Measure the floor. A collective or a probe that is too near to it gets a loop."""
-    floor = dispatch_time(ranks)
+    floor = timing.dispatch_time(ranks)
     # A profile is of the single program.
-    if job.kind in looping.LOOPING_KINDS and not job.point.pgle:
+    if job.kind in LOOPING_KINDS and not job.point.pgle:
         looped = looping.loop_if_short(built.workload, calls, floor, ranks)
         if looped is not calls:
             return Timeable(looped, jax.block_until_ready, floor)
@@ -267,7 +312,7 @@ class Timed:
 
 
 def time_calls(
-    job: Job, built: Built, timeable: Timeable, ranks: Ranks, has_own_cores: bool
+    job: Job, built: Built, timeable: Timeable, first: FirstCall, ranks: Ranks, has_own_cores: bool
 ) -> Timed:
     """Warm up, and take the samples."""
     calls, wait, floor = timeable.calls, timeable.wait, timeable.dispatch_time
@@ -281,8 +326,10 @@ def time_calls(
         Flag.RECOMPILED: any(ranks.gather(any(compiling[-times.shape[1] :]))),
         Flag.DISPATCH_BOUND: is_dispatch_bound(np.median(times.max(axis=0)), floor),
     }
-    times = times / calls.inner_loops
     row = Row(warnings=flags_cell(flags), dispatch_time=floor, inner_loops=calls.inner_loops)
+    if first.warm_time:
+        row |= state.judge_work(first.warm_time, times.max(axis=0), floor)
+    times = times / calls.inner_loops
     row |= timing.statistics(times)
     if built.row.items and row.median_time:
         row |= Row(rate=built.row.items / row.median_time * 1e3)
@@ -302,9 +349,23 @@ def _noting_compiles(call: Callable[..., Any]) -> tuple[Callable[..., Any], list
     return noting, compiling
 
 
-def measure_cpu_memory(calls: Calls, ranks: Ranks) -> Row:
+def check_state(built: Built, calls: Calls, first: FirstCall, ranks: Ranks) -> Row | None:
+    """Return the verdict `wrong` if the state has stopped being finite."""
+    if built.workload.jit and not built.workload.next_args:
+        return None
+    output = None
+    if not calls.program and not built.workload.next_args:
+        # The samples' outputs were dropped, so as not to take memory from the next call.
+        _, output = timing.time_call(calls.call, calls.inputs.fresh(), calls.wait)
+    flaw = state.new_flaw(first.flaws, state.flaws_of_state(built.workload, calls, output), ranks)
+    reason = f"{flaw} as the calls went on, so their time is not that of the work that was meant"
+    return Row(status=Status.WRONG, reason=reason) if flaw else None
+
+
+def measure_cpu_memory(compiled: Compiled, ranks: Ranks) -> Row:
     """Make one more call, to see how much memory it takes."""
-    return _fullest(memory.peak_on_cpu(calls, ranks), ranks)
+    peak = memory.peak_on_cpu(compiled.calls, ranks)
+    return _fullest(None if peak is None else peak + int(compiled.row.constant_size or 0), ranks)
 
 
 @dataclass(frozen=True)
@@ -315,8 +376,7 @@ class Traced:
     row: Row
 
 
-def trace_calls(calls: Calls, timed: Timed, ranks: Ranks, folder: Path, code: UsersCode) -> Traced:
+def trace_calls(calls: Calls, timed: Row, ranks: Ranks, folder: Path, code: UsersCode) -> Traced:
     """Make a few more calls under the profiler."""
-    assert timed.row.median_time is not None
-    breakdown = profiling.breakdown(folder, calls, ranks, timed.row.median_time, code)
+    breakdown = profiling.breakdown(folder, calls, ranks, timed, code)
     return Traced(breakdown, breakdown.row if breakdown else Row(warnings=str(Flag.TRACE_FAILED)))

@@ -3,12 +3,13 @@
 import contextlib
 import gc
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter_ns
 from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from analysis.records.flags import Flag, flags_cell
 from analysis.records.identity import Timing
@@ -24,6 +25,7 @@ _MIN_MS, _BUDGET_MS = 50.0, 1000.0
 _SLOW_SAMPLES, _SLOW_MS = 3, 10_000.0
 _WARMUP_CALLS, _WARMUP_MS = 2, 20.0
 _NOISY = 0.10
+_EMPTY_CALLS = Timing(samples=15, warmup=5)
 
 
 def time_call(
@@ -50,12 +52,44 @@ def wait_for_anything(output: Any) -> None:
         output.block_until_ready()
         return
     leaves = jax.tree.leaves(jax.block_until_ready(output))
-    # JAX cannot see into an object that is no pytree, nor where a function that returns nothing has
-    # put its result.
-    if not leaves or not all(
-        isinstance(leaf, jax.Array | np.ndarray | np.generic | int | float) for leaf in leaves
-    ):
+    # JAX cannot see into an object that is no pytree, nor where a function that returns a count or
+    # nothing has put its result.
+    if not leaves or not all(isinstance(leaf, jax.Array) for leaf in leaves):
         jax.block_until_ready(jax.live_arrays())
+
+
+def host_waiter() -> Callable[[Any], None]:
+    """Return a way to wait for all that a host function has started, whatever it returns.
+
+    A device runs its programs in order, so an empty one ends after all the others.
+    """
+    empty, token = empty_program(jax.local_devices())
+
+    def wait(output: Any) -> None:
+        marker = empty(token)
+        wait_for_anything(output)
+        marker.block_until_ready()
+
+    return wait
+
+
+def empty_program(devices: Sequence[Any]) -> tuple[Callable[[jax.Array], jax.Array], jax.Array]:
+    """Compile a program that hands back one number on each device. Return its argument too."""
+    mesh = Mesh(np.array(devices), ("devices",), axis_types=(AxisType.Auto,))
+    sharding = NamedSharding(mesh, PartitionSpec("devices"))
+    # A kernel may have set a mesh of its own.
+    with jax.set_mesh(None):
+        token = jax.make_array_from_callback(
+            (mesh.size,), sharding, lambda _: np.zeros(1, np.uint32)
+        )
+        return jax.jit(lambda token: token).lower(token).compile(), token
+
+
+def dispatch_time(ranks: Ranks) -> float:
+    """Return the floor under every time: the milliseconds of a call that does no work."""
+    empty, token = empty_program(jax.devices())
+    times = sample(empty, lambda: (token,), waiter(token), ranks, _EMPTY_CALLS)
+    return _to_nanosecond(np.median(times.max(axis=0)))
 
 
 def sample(

@@ -1,7 +1,7 @@
 """What every rank of a job does: the stages in order, and the saving of what they found."""
 
-import sys
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,39 +11,34 @@ from analysis.records.identity import to_json
 from analysis.records.schema import Row, Status
 from analysis.records.writing import to_csv, write_atomically
 from runner._measure import backend, joining, nccl, observe, stages
-from runner._measure.attempt import Attempt, Rank, write_result
+from runner._measure.attempt import Attempt, Rank, write_result, write_seen
 from runner._measure.diagnosis import CONNECTING
 from runner._measure.executables import Executables
 from runner._measure.job_report import Details, job_report
 from runner._measure.placement import CORES_FOR_A_GPU, fewest_cores, write_placements
 from runner._measure.ranks import Ranks
-from runner._measure.sources import kernels_sources, record_sources
+from runner._measure.sources import KernelsSource
 from runner._measure.users_code import UsersCode
 from runner._source import checkout
-from runner._source.files import defining_file, file_hash
 from runner._variables import inherited_variables
 
 
 def measure(attempt: Attempt, rank: Rank, advance: Callable[..., None]) -> None:
     """Measure the job. `advance` is told of each stage, so that a hang or a crash can be placed."""
     job, folder = attempt.job, attempt.folder
-    harness_modules = set(sys.modules)
     checkout.enter(job.checkout)
-    # The source may have changed while the job was queued. The row records what ran.
-    row = Row(
-        code=file_hash(defining_file(job.point.target)),
-        env=to_json(inherited_variables(job.submitter) | job.env),
-    )
+    row = Row(env=to_json(inherited_variables(job.submitter) | job.env))
     ranks, has_own_cores, site = _connect(attempt, rank, advance)
     row |= site
 
     advance("building the workload")
-    code = UsersCode(job.point.target)
-    kernel = stages.import_kernel(job)
-    if ranks.index == 0:
-        # This hashes the files at once, since they may be edited while the job runs.
-        kernels_sources(job, harness_modules)
-    built = stages.build(job, kernel)
+    code, source = UsersCode(job.point.target), KernelsSource(attempt)
+    # If the job fails from here on, its row still says which code has failed.
+    with _noting_source(attempt, ranks, row, source):
+        kernel = stages.import_kernel(job)
+        source.require_the_revision()
+    with _noting_source(attempt, ranks, row, source):
+        built = stages.build(job, kernel)
     row |= built.row
 
     options = {}
@@ -60,43 +55,50 @@ def measure(attempt: Attempt, rank: Rank, advance: Callable[..., None]) -> None:
     built = replace(built, workload=replace(built.workload, args=()))
 
     advance("making the first call")
-    first_call = stages.call_once(job, built, calls, ranks, code)
-    row, details = row | first_call.row, first_call.details
+    first = stages.first_step(job, built, calls, ranks, code, advance)
+    row, details = row | first.row, first.details
     if job.executables and executables.were_loaded():
         row = stages.without_compile_times(row)
-
-    advance("checking the result")
-    row |= stages.check(built, calls, first_call.output, ranks)
-    if row.status == Status.OK:
-        advance("preparing the next call")
-        calls.inputs.take(first_call.output)
-    wait = first_call.wait
-    # The output would take memory from the timed calls.
-    del first_call
-    if ranks.index == 0:
-        row |= record_sources(job, folder, kernels_sources(job, harness_modules))
+    source.require_the_revision()
+    source.watch.stop_noting_reads()
 
     if row.status == Status.OK:
         advance("preparing to be timed")
-        timeable = stages.prepare_timing(job, built, calls, wait, ranks)
+        timeable = stages.prepare_timing(job, built, calls, first.wait, ranks)
         advance("being timed")
-        timed = stages.time_calls(job, built, timeable, ranks, has_own_cores)
-        row, details = row | timed.row, replace(details, times=timed.times)
+        timed = stages.time_calls(job, built, timeable, first, ranks, has_own_cores)
+        advance("having its state checked")
+        row |= stages.check_state(built, calls, first, ranks) or timed.row
+    if row.status == Status.OK:
+        details = replace(details, times=timed.times)
         if not job.backend.on_gpus:
             advance("having its memory measured")
-            row |= stages.measure_cpu_memory(calls, ranks)
-
-        if job.point.profile:
-            # The timing is saved first, so that it stands even if tracing crashes or hangs.
-            _save(attempt, ranks, row | Row(warnings=str(Flag.TRACE_FAILED)), details)
-            advance("being traced")
-            traced = stages.trace_calls(timeable.calls, timed, ranks, folder, code)
-            row, details = row | traced.row, replace(details, breakdown=traced.breakdown)
+            row |= stages.measure_cpu_memory(compiled, ranks)
 
     advance("writing the results")
-    _save(attempt, ranks, row, details)
+    source.compare_ranks(ranks)
+    if ranks.index == 0:
+        row |= source.record()
+    traces = row.status == Status.OK and job.point.profile
+    # The timing is saved first, so that it stands even if tracing crashes, hangs or is cut short.
+    _save(attempt, ranks, row | Row(warnings=flags_cell({Flag.TRACE_FAILED: traces})), details)
     advance("storing its executable")
     executables.store()
+    if traces:
+        advance("being traced")
+        traced = stages.trace_calls(timeable.calls, row, ranks, folder, code)
+        _save(attempt, ranks, row | traced.row, replace(details, breakdown=traced.breakdown))
+
+
+@contextlib.contextmanager
+def _noting_source(
+    attempt: Attempt, ranks: Ranks, row: Row, source: KernelsSource
+) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        if ranks.index == 0:
+            write_seen(attempt.folder, row | source.to_row())
 
 
 def _connect(attempt: Attempt, rank: Rank, advance: Callable[..., None]) -> tuple[Ranks, bool, Row]:

@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 
 from analysis.records.text import one_line
+from runner._secrets import scrubbed
 
 # The step, whether the worker has finished, and the words for its stage.
 _PROGRESS = struct.Struct("Q?55p")
@@ -60,6 +61,6 @@ class WorkerState:
 
     def fail(self, status: str, reason: str) -> None:
         """Record why the worker is about to end."""
-        record = [status, one_line(reason)[:_LONGEST_REASON], time.time()]
+        record = [status, one_line(scrubbed(reason))[:_LONGEST_REASON], time.time()]
         self._memory.seek(_PROGRESS.size)
         self._memory.write(json.dumps(record).encode())

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, QuotedString
 from hydra.errors import HydraException
 
 from runner._errors import Refused
+from runner._plan.hydra_fixes import override_parser
 from runner._plan.keys import COMMAND_KEYS
 from runner._plan.overrides import as_texts
 
@@ -84,11 +84,11 @@ def _parse_block(loader: ConfigLoader, block: object) -> Axes:
 
 def parse_axes(loader: ConfigLoader, lines: list[str]) -> Axes:
     """Read overrides. Those that concern the whole command are passed over."""
-    axes = {}
+    axes: Axes = {}
     for line in lines:
         try:
             # Only this method hands on the loader, in which glob() looks for a group's files.
-            [override] = OverridesParser.create(config_loader=loader).parse_overrides([line])
+            [override] = override_parser(loader, MAX_JOBS).parse_overrides([line])
         except HydraException:
             raise Refused(
                 f"cannot read the sweep's `{line}`: write values as on the command line."
@@ -97,8 +97,53 @@ def parse_axes(loader: ConfigLoader, lines: list[str]) -> Axes:
         if override.is_delete():
             raise Refused(f"`{line}` would delete a key: give {key} a value instead.")
         if key not in COMMAND_KEYS:
-            axes[key] = Axis(_values(override), override.is_add() or override.is_force_add())
+            axis = Axis(_values(override), override.is_add() or override.is_force_add())
+            # The later one is also applied later than any key inside it.
+            axes[key] = _after(axes.pop(key), axis, key) if key in axes else axis
     return axes
+
+
+def _after(earlier: Axis, later: Axis, key: str) -> Axis:
+    """Return the axis of a key that is given twice. As in Hydra, two mappings are merged."""
+    if not any(isinstance(value, dict) for value in (*earlier.values, *later.values)):
+        return later
+    if len(earlier.values) > 1 or len(later.values) > 1:
+        raise Refused(
+            f"{key} is given twice, with a sweep of mappings that cannot be merged: "
+            f"sweep each entry by itself, as in {key}.NAME=1,2."
+        )
+    return Axis((merged(earlier.values[0], later.values[0]),), earlier.adds or later.adds)
+
+
+def merged(earlier: Any, later: Any) -> Any:
+    """Lay one value over another. Mappings keep the entries that only the earlier one has."""
+    if not (isinstance(earlier, dict) and isinstance(later, dict)):
+        return later
+    return earlier | {name: merged(earlier.get(name), value) for name, value in later.items()}
+
+
+def replaced_overrides(loader: ConfigLoader, lines: list[str]) -> list[str]:
+    """Name the keys whose value on the command line a later override replaces with another."""
+    given: dict[str, Any] = {}
+    replaced = []
+    for line in lines:
+        for key, axis in parse_axes(loader, [line]).items():
+            for name in {name for value in axis.values for name in _entries(key, value)}:
+                values = [_entries(key, value).get(name) for value in axis.values]
+                replaced += [
+                    earlier
+                    for earlier in given
+                    if f"{earlier}.".startswith(f"{name}.") and given[earlier] != values
+                ]
+                given[name] = values
+    return sorted(set(replaced))
+
+
+def _entries(key: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {key: value}
+    inner = (_entries(f"{key}.{name}", each) for name, each in value.items())
+    return {name: leaf for entries in inner for name, leaf in entries.items()}
 
 
 def _values(override: Override) -> tuple[Any, ...]:

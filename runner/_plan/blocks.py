@@ -11,7 +11,7 @@ from typing import Any
 from runner._backend import AUTO, BACKENDS, Backend
 from runner._errors import Refused, unknown
 from runner._plan import sizes
-from runner._plan.axes import MAX_JOBS, Axes, too_many_jobs
+from runner._plan.axes import MAX_JOBS, Axes, merged, too_many_jobs
 from runner._plan.site import Site
 
 Settings = dict[str, Any]
@@ -44,6 +44,15 @@ class Block:
     def size(self) -> int:
         """The number of its combinations."""
         return math.prod(len(axis.values) for axis in self.axes.values())
+
+    @property
+    def fewest_jobs(self) -> int:
+        """A bound that is known without planning: each set of options has its own repeats."""
+        options = (axis.values for key, axis in self.axes.items() if key.startswith("kernel."))
+        swept = self.axes.get("repeats")
+        repeats = swept.values if swept else [self.unswept.settings["repeats"]]
+        most = max((count for count in repeats if type(count) is int), default=1)
+        return most * math.prod(len(set(map(repr, values))) for values in options)
 
     def combinations(self) -> Iterator[Combination]:
         """Yield them all, with the last axis changing fastest."""
@@ -89,7 +98,7 @@ class Block:
 
 def all_combinations(blocks: Sequence[Block]) -> Iterator[Combination]:
     """Expand the blocks, or refuse so many."""
-    if sum(block.size for block in blocks) > MAX_JOBS:
+    if max(sum(block.size for block in blocks), *(each.fewest_jobs for each in blocks)) > MAX_JOBS:
         raise too_many_jobs()
     for block in blocks:
         yield from block.combinations()
@@ -108,6 +117,4 @@ def _assign(settings: Settings, key: str, value: Any) -> None:
         settings = settings.setdefault(parent, {})
         if not isinstance(settings, dict):
             raise Refused(f"{key} cannot be set, because {parent} has no keys.")
-    if isinstance(value, dict) and isinstance(settings.get(last), dict):
-        value = settings[last] | value
-    settings[last] = copy.deepcopy(value)
+    settings[last] = copy.deepcopy(merged(settings.get(last), value))

@@ -1,6 +1,7 @@
 """What Hydra is told before it composes the config, and what is read from the result."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -12,6 +13,7 @@ from omegaconf import BooleanNode, DictConfig, OmegaConf, ValidationError
 from analysis.records.cards import Card, card_named
 from analysis.records.flags import FLAG_MEANINGS, Flag
 from runner._errors import Refused, unknown, whole_number
+from runner._plan.axes import MAX_JOBS
 from runner._plan.keys import Config
 from runner._plan.sizes import register_resolvers
 
@@ -58,10 +60,16 @@ class Command:
     settle: float | None = None
     tune: bool = False
     max_jobs: int | None = None
+    # The keys that the command line gives twice, with different values.
+    given_twice: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.max_jobs and not (self.settle or self.tune):
             raise Refused("max_jobs limits settle and tune: add one of them, or leave it out.")
+        if self.max_jobs and self.max_jobs > MAX_JOBS:
+            raise Refused(
+                f"max_jobs must be {MAX_JOBS:,} or less, which is the most that a sweep holds."
+            )
         if self.tune and self.rerun:
             raise Refused(
                 "tune=true chooses its jobs by the results, so it takes no rerun: give another out."

@@ -1,10 +1,13 @@
 """The keys `devices` and `pdims`: how many devices there are, and how they are arranged."""
 
+import functools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from analysis.records.dims import Dims, dims_text, parse_dims
+from analysis.records.dims import Dims, dims_text, parse_dims, prime_factors
 from runner._errors import Refused
+from runner._plan.axes import MAX_JOBS, too_many_jobs
 
 NAMED_PDIMS = ("slab", "pencil", "all")
 
@@ -16,21 +19,37 @@ def named_pdims(name: str, devices: int, axes: int = 2) -> list[Dims]:
     """Return the process grids over so many axes that one of the NAMED_PDIMS stands for."""
     if name == "slab":
         return [(devices, *[1] * (axes - 1))]
-    if name == "all":
-        return list(_factorisations(devices, axes, falling=False))
-    return [min(_factorisations(devices, axes, falling=True))]
+    if name == "pencil":
+        return [_most_even(devices, axes)]
+    # Each prime's power is shared out among the axes by itself.
+    powers = Counter(prime_factors(devices)).values()
+    if math.prod(math.comb(power + axes - 1, power) for power in powers) > MAX_JOBS:
+        raise too_many_jobs()
+    return list(_factorisations(devices, axes))
 
 
-def _factorisations(number: int, count: int, falling: bool) -> Iterator[Dims]:
+@functools.cache
+def _divisors(number: int) -> list[int]:
+    small = [factor for factor in range(1, math.isqrt(number) + 1) if number % factor == 0]
+    return sorted({*small, *(number // factor for factor in small)})
+
+
+def _factorisations(number: int, count: int) -> Iterator[Dims]:
     """Yield the ways to write a number as so many factors, those with a larger first one first."""
     if count == 1:
         yield (number,)
         return
-    small = [factor for factor in range(1, math.isqrt(number) + 1) if number % factor == 0]
-    for first in sorted({*small, *(number // factor for factor in small)}, reverse=True):
-        for rest in _factorisations(number // first, count - 1, falling):
-            if not falling or first >= rest[0]:
-                yield first, *rest
+    for first in reversed(_divisors(number)):
+        yield from ((first, *rest) for rest in _factorisations(number // first, count - 1))
+
+
+@functools.cache
+def _most_even(number: int, count: int) -> Dims:
+    """Return falling factors, of which the first is as small as can be, and then the next."""
+    if count == 1:
+        return (number,)
+    choices = ((first, *_most_even(number // first, count - 1)) for first in _divisors(number))
+    return next(factors for factors in choices if factors[0] >= factors[1])
 
 
 def explicit_pdims(value: object, axes: Sequence[str]) -> Dims:

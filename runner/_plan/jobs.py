@@ -22,6 +22,7 @@ from runner._plan.revision import advice_on_revisions, kernel_file, read_revisio
 from runner._plan.shapes import read_axes, read_grid, read_grow
 from runner._plan.site import Site
 from runner._plan.variables import env_cell, xla_cell
+from runner._secrets import hand_over
 from runner._source.files import is_built_in, variables_set_on_import
 from runner._variables import is_read_at_start, too_late_advice
 
@@ -133,7 +134,7 @@ def _target_and_options(combination: Combination) -> tuple[str, dict[str, Any]]:
         raise Refused("kernel=custom needs your function, as in kernel._target_=heat.heat.")
     if missing := [name for name, value in options.items() if value == MISSING]:
         raise Refused(f"kernel {combination.kernel} needs a value for kernel.{missing[0]}.")
-    return str(target), options
+    return str(target), hand_over(options, "kernel")
 
 
 def _grid_for(target: str, value: object) -> Dims:

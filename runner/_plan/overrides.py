@@ -37,9 +37,9 @@ def for_planning(line: str) -> str:
         value = as_texts(value)
     try:
         override = OverridesParser.create().parse_override(key + equals + value)
-    except HydraException:
+    except (HydraException, ValueError, RecursionError):
         raise Refused(
-            f"cannot read `{line}`: write key=value, "
+            f"cannot read `{line:.200}`: write key=value, "
             "and quote a value with special characters, as in \"key='a (b)'\"."
         ) from None
     if equals and not value and not name.startswith("hydra"):

@@ -1,5 +1,7 @@
 """The keys that give a problem its shape: `grid`, `axes` and `grow`."""
 
+import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +12,14 @@ from runner._plan.grids import MOST_AXES
 # A kernel's file may set these beside its options.
 SHAPE_KEYS = ("grid", "axes", "grow")
 
+_MOST_POINTS = 2**60
+
 
 def read_grid(value: object) -> Dims:
     """Read `grid`, which has no sizes if it is null."""
     grid = parse_grid(value)
+    if math.prod(grid or ()) > _MOST_POINTS or (grid is None and re.search(r"\d{19}", str(value))):
+        raise Refused("the grid is too large: it may have 2^60 points, which is about 10^18.")
     if grid is None:
         raise Refused(
             f"grid {value!r} is malformed: write 128 (a cube), 128x128x64, 512x512, [4096] or null."

@@ -5,6 +5,9 @@ from typing import Protocol
 from runner._backend import Backend
 from runner._job import Job, Submitter
 
+# Each CPU device has threads of its own.
+_MOST_CPU_DEVICES, _MOST_ABSENT_GPUS = 8192, 2**17
+
 
 class Site(Protocol):
     """What a plan needs to know of the place where its jobs will run."""
@@ -32,3 +35,13 @@ class Site(Protocol):
 def powers_of_two(most: int) -> list[int]:
     """Return the device counts that `auto` stands for, where there are so many devices."""
     return [2**power for power in range(most.bit_length())]
+
+
+def too_many_for_a_process(devices: int, are_absent_gpus: bool = False) -> str | None:
+    """Say why one process cannot hold so many devices, if it cannot."""
+    most, kind = (
+        (_MOST_ABSENT_GPUS, "GPUs") if are_absent_gpus else (_MOST_CPU_DEVICES, "CPU devices")
+    )
+    if devices > most:
+        return f"{devices:,} {kind} were asked for, and one process may stand for {most:,}."
+    return None

@@ -7,9 +7,11 @@ from typing import Any
 from omegaconf import DictConfig
 
 from analysis.records.identity import to_json
-from analysis.records.variables import SET_BY_THE_JOB, could_be_secret
+from analysis.records.secrets import conceal, could_be_secret, secrets_of
+from analysis.records.variables import SET_BY_THE_JOB
 from runner._errors import Refused
-from runner._fork_server import stop_fork_server
+from runner._fork_server import HASH_SEED, stop_fork_server
+from runner._secrets import hand_over, scrubbed
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _DEVICE_COUNT_FLAG = "xla_force_host_platform_device_count"
@@ -19,17 +21,25 @@ def env_cell(values: object) -> str:
     """Check a job's variables, and return them as its point holds them."""
     variables = _as_texts("env", values)
     for name, value in variables.items():
-        if could_be_secret(name, value):
+        if could_be_secret(name, value) and not _is_concealed_from_the_shell(name, value):
             raise Refused(
                 f"env.{name} could be a secret, and would be stored with the results: "
                 f"export {name} in your shell, and the jobs inherit it."
             )
+        if name in HASH_SEED and not value.isdecimal():
+            raise Refused(f"env.{name} must be a number, since a job's ranks have to share it.")
         if SET_BY_THE_JOB.match(name):
             raise Refused(
                 f"env.{name} would have no effect, since a job takes its platform from backend, "
                 "its devices from devices, and always compiles cold: leave it out."
             )
-    return to_json(variables)
+    return to_json(hand_over(variables, "env"))
+
+
+def _is_concealed_from_the_shell(name: str, value: str) -> bool:
+    """A secret that `oc.env` has given reaches the job as a kernel's does, and is not stored."""
+    is_the_shells = scrubbed(value) != value or value in os.environ.values()
+    return is_the_shells and conceal(value, name, secrets_of(os.environ)) != value
 
 
 def xla_cell(values: object) -> str:
@@ -37,6 +47,10 @@ def xla_cell(values: object) -> str:
     flags = _as_texts("xla", values)
     if _DEVICE_COUNT_FLAG in flags:
         raise Refused(f"xla.{_DEVICE_COUNT_FLAG} would have no effect: set devices instead.")
+    if secret := next((name for name, value in flags.items() if scrubbed(value) != value), None):
+        raise Refused(
+            f"xla.{secret} holds a secret, and rows record all of XLA's flags: leave it out."
+        )
     return to_json(flags)
 
 

@@ -10,25 +10,28 @@ from analysis.records.preflight import PREFLIGHT_COLUMNS, Fits, read_verdicts
 from analysis.records.schema import FAILURES, Row, Status
 from analysis.records.writing import to_csv, write_atomically
 from runner._job import Job
+from runner._launch.directory import stored_folder
 from runner._launch.progress import Progress
 from runner._measure.attempt import Target
-from runner._preflight.compiling import compile_point
+from runner._preflight.compiling import Compilations
 from runner._preflight.hardware import Hardware
 from runner._preflight.summary import summary
 from runner._preflight.verdict import Verdict, judge, skipped
 from runner._printing import say
 
+_CACHE = "preflight"
+
 
 def preflight(jobs: Sequence[Job], hardware: Hardware, out: Path, anew: bool) -> dict[str, Verdict]:
     """Return the verdict on each of the jobs' points, by its name. `anew` ignores the cache."""
     points = {job.point.name: replace(job, repeat=0) for job in jobs}
-    verdicts = {}
+    verdicts, compilations = {}, Compilations()
     try:
         with Progress(len(points)) as progress:
             for name, job in points.items():
                 progress.show(f"compiling {name}")
                 folder = _folder(out, name, hardware)
-                verdict = verdicts[name] = _examine(job, hardware, folder, anew)
+                verdict = verdicts[name] = _examine(job, hardware, folder, anew, compilations)
                 write_row(folder, verdict.to_row())
                 # The summary gives the other reasons.
                 has_failed = verdict.row.status in FAILURES
@@ -45,13 +48,24 @@ def _folder(out: Path, point_name: str, hardware: Hardware) -> Path:
     return out / PREFLIGHTS / f"{point_name}-{card}"
 
 
-def _examine(job: Job, hardware: Hardware, folder: Path, anew: bool) -> Verdict:
+def _examine(
+    job: Job, hardware: Hardware, folder: Path, anew: bool, compilations: Compilations
+) -> Verdict:
     if job.skip:
         folder.mkdir(parents=True, exist_ok=True)
         return skipped(job, hardware)
     card = hardware.card if hardware.card and hardware.card.capability else None
-    target = Target(card, hardware.devices_per_node or job.devices)
-    return judge(job, compile_point(job, target, folder, anew), hardware)
+    per_node = hardware.devices_per_node or job.devices
+    target = Target(card, per_node, _cache_folder(), anew, hardware.exports)
+    return judge(job, compilations.compile_point(job, target, folder), hardware)
+
+
+def _cache_folder() -> str:
+    """A preflight needs no cache to work, so the working directory may be read-only."""
+    try:
+        return str(stored_folder(_CACHE))
+    except OSError:
+        return ""
 
 
 def _gather(out: Path) -> None:

@@ -2,7 +2,7 @@
 
 import importlib.metadata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psutil
 
@@ -13,7 +13,7 @@ from runner._errors import Refused
 from runner._gpus import gpus
 from runner._job import Job, Submitter
 from runner._launch.launcher import Launcher
-from runner._plan.site import powers_of_two
+from runner._plan.site import powers_of_two, too_many_for_a_process
 
 _USUAL_NODE = 8
 _PLUGINS = ("jax-cuda12-pjrt", "jax-cuda13-pjrt")
@@ -28,6 +28,8 @@ class Hardware:
     devices_per_node: int | None
     # What a job's CPU devices share, if that is known.
     host_memory: int | None
+    # The variables that the jobs get there, and that this command lacks.
+    exports: dict[str, str] = field(default_factory=dict)
 
     def capacity(self, devices: int) -> int | None:
         """Return the memory that each of so many devices has."""
@@ -45,12 +47,13 @@ def choose_hardware(card: Card | None, launcher: Launcher, jobs: Sequence[Job]) 
             names = ", ".join(f'"{each.name}"' for each in cards())
             raise Refused(f"a preflight for GPUs needs a card: set card to one of {names}.")
         card = found[0]
+    exports = launcher.exports()
     if card is None:
         memory = psutil.virtual_memory().total if launcher.runs_here else None
-        return Hardware(None, launcher.devices_per_node, memory)
+        return Hardware(None, launcher.devices_per_node, memory, exports)
     if card.capability:
         _require_plugin()
-    return Hardware(card, launcher.devices_per_node or _USUAL_NODE, None)
+    return Hardware(card, launcher.devices_per_node or _USUAL_NODE, None, exports)
 
 
 def _require_plugin() -> None:
@@ -94,7 +97,7 @@ class PlannedSite:
         return self.launcher.full_nodes(backend)
 
     def obstacle(self, job: Job) -> str | None:
-        return None
+        return too_many_for_a_process(job.devices, bool(self.card and self.card.capability))
 
     def submitter(self) -> Submitter:
         return self.launcher.submitter()

@@ -82,6 +82,7 @@ def judge(job: Job, compiled: Compilation, hardware: Hardware) -> Verdict:
         return Verdict(job, row, findings, hardware, fits=Fits.NO if reason else Fits.UNKNOWN)
 
     lasting = (row.argument_size or 0) + (row.output_size or 0) - (row.alias_size or 0)
+    lasting += row.constant_size or 0
     memory = lasting + (row.temp_size or 0)
     need = _Need(lasting + findings.copies, row.temp_size or 0, findings)
     capacity, is_estimate = hardware.capacity(job.devices), False

@@ -1,5 +1,6 @@
 """Gives a function that no file holds, such as a notebook's, a module that jobs can import."""
 
+import os
 import pkgutil
 import re
 import sys
@@ -8,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from analysis.records.secrets import SHORTEST_PART, is_secret
 from analysis.records.writing import replacing, write_atomically
 from runner._errors import Refused
-from runner._launch.directory import stored_folder
+from runner._launch.directory import STORE, stored_folder
 from runner._python.fingerprint import fingerprint
 from runner._python.pickling import pickle_function
 
@@ -50,11 +52,28 @@ def make_importable(kernel: Callable[..., Any]) -> Importable:
             f"{name} uses something that cannot be sent to another process ({error}): "
             "make that inside the function."
         ) from None
-    folder = stored_folder(f"{name}-{mark}")
-    with replacing(folder / "kernel.pickle") as draft:
-        draft.write_bytes(pickled)
-    write_atomically(folder / "cell.py", _MODULE.format(name=name, fingerprint=mark))
+    _require_no_secret(name, pickled)
+    try:
+        folder = stored_folder(f"{name}-{mark}")
+        with replacing(folder / "kernel.pickle") as draft:
+            draft.touch(0o600)
+            draft.write_bytes(pickled)
+        write_atomically(folder / "cell.py", _MODULE.format(name=name, fingerprint=mark))
+    except OSError as error:
+        raise Refused(
+            f"{name} cannot be stored for its jobs in {Path.cwd() / STORE} ({error.strerror}): "
+            "work in a folder that you can write to."
+        ) from None
     return Importable(f"cell.{name}", folder)
+
+
+def _require_no_secret(function: str, pickled: bytes) -> None:
+    for name, value in os.environ.items():
+        if len(value) >= SHORTEST_PART and is_secret(name, value) and os.fsencode(value) in pickled:
+            raise Refused(
+                f"{function} holds the value of {name}, which would be written to a file: "
+                f'read os.environ["{name}"] inside the function.'
+            )
 
 
 def _name_in_a_module(kernel: Callable[..., Any]) -> str | None:

@@ -5,6 +5,7 @@ A pickle will not do: it holds the name of the cell's file, which each run of a 
 
 import dis
 import hashlib
+import os
 import sys
 import types
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-_PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
+PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
 _READS_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME")
 # Python and libraries keep these on a class, and they say nothing of what it does.
 _BOOKKEEPING = (
@@ -31,11 +32,16 @@ def fingerprint(value: object) -> str:
 
 
 def _parts(value: Any, seen: dict[int, object]) -> Iterator[str | bytes]:
-    if isinstance(value, _PLAIN):
+    if isinstance(value, PLAIN):
         yield repr(value)
     elif isinstance(value, types.ModuleType):
         yield f"module {value.__name__}"
-    elif name := _importable_name(value):
+        # One that no import finds is pickled with all that it holds.
+        if value.__name__ not in sys.modules:
+            yield from _parts(
+                {name: each for name, each in vars(value).items() if name[:2] != "__"}, seen
+            )
+    elif name := importable_name(value):
         yield name
     elif isinstance(value, set | frozenset):
         yield from sorted(map(fingerprint, value))
@@ -47,13 +53,13 @@ def _parts(value: Any, seen: dict[int, object]) -> Iterator[str | bytes]:
         # Only what refers back to itself is cut short, so that sharing makes no difference.
         seen[id(value)] = value
         yield type(value).__qualname__
-        for member in _members(value):
+        for member in members(value):
             yield from _parts(member, seen)
         yield "end"
         del seen[id(value)]
 
 
-def _importable_name(value: object) -> str | None:
+def importable_name(value: object) -> str | None:
     """Name what a job imports for itself. The row records the hash or version of its module."""
     module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
     if not isinstance(module, str) or not isinstance(name, str) or module == "__main__":
@@ -64,8 +70,11 @@ def _importable_name(value: object) -> str | None:
     return f"{module}.{name}" if found is value or module == "builtins" else None
 
 
-def _members(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
+def members(value: Any) -> list[Any]:
+    """Return what a value is made of. That is nothing for one that cannot be pickled."""
+    if value is os.environ:
+        return []
+    if isinstance(value, list | tuple | set | frozenset):
         return list(value)
     if isinstance(value, dict | types.MappingProxyType):
         return [each for pair in value.items() for each in pair]
@@ -74,8 +83,9 @@ def _members(value: Any) -> list[Any]:
     if isinstance(value, types.FunctionType):
         names = sorted(_names_in(value.__code__) & value.__globals__.keys() - {"__name__"})
         used = {name: value.__globals__[name] for name in names}
-        closure = [cell.cell_contents for cell in value.__closure__ or ()]
-        return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, used]
+        closure = [each for cell in value.__closure__ or () for each in _contents(cell)]
+        parts = [value.__code__, value.__defaults__, value.__kwdefaults__, closure, used]
+        return [*parts, *vars(value).items()]
     if isinstance(value, type):
         own = {name: each for name, each in vars(value).items() if name not in _BOOKKEEPING}
         return [value.__qualname__, value.__bases__, own]
@@ -83,8 +93,18 @@ def _members(value: Any) -> list[Any]:
         return [value.fget, value.fset]
     if isinstance(value, staticmethod | classmethod):
         return [value.__func__]
-    reduced = value.__reduce_ex__(4)
+    try:
+        reduced = value.__reduce_ex__(4)
+    except Exception:
+        return []
     return [list(each) if isinstance(each, Iterator) else each for each in reduced]
+
+
+def _contents(cell: types.CellType) -> list[Any]:
+    try:
+        return [cell.cell_contents]
+    except ValueError:
+        return []
 
 
 def _names_in(code: types.CodeType) -> set[str]:

@@ -1,6 +1,7 @@
 """Pickles a notebook's function by value, with the jitted functions that it uses."""
 
 import io
+import os
 from typing import Any
 
 import cloudpickle
@@ -15,6 +16,9 @@ def pickle_function(function: object) -> bytes:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        # A job has an environment of its own, and this one's secrets must not be stored.
+        if value is os.environ or value is os.environb:
+            return getattr, (os, "environ" if value is os.environ else "environb")
         if type(value).__name__ != "PjitFunction":
             return super().reducer_override(value)
         # JAX's own pickle of a jitted function can be called, but has lost what `lower` needs.

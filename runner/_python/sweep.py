@@ -15,6 +15,7 @@ import pandas as pd
 from analysis._load import load
 from runner._cli import RECEIPT, REFUSED
 from runner._errors import Refused
+from runner._python.as_imported import require_as_imported
 from runner._python.cells import make_importable
 
 _PROGRESS = re.compile(r"\[(\d+)/(\d+)\] (\d+ done, \d+ failed)")
@@ -33,16 +34,18 @@ def sweep(*overrides: str, kernel: str | Callable[..., Any] | None = None) -> pd
     if kernel is not None and any(re.match(r"\+*kernel(\._target_)?=", each) for each in overrides):
         raise Refused("the kernel is named twice: leave it out of the overrides.")
     arguments, folders = list(overrides), [str(Path(each).absolute()) for each in sys.path]
+    settings = {}
     if isinstance(kernel, str):
         arguments.append(f"kernel={kernel}")
     elif kernel is not None:
         found = make_importable(kernel)
+        settings = require_as_imported(kernel, {"PYTHONPATH": os.pathsep.join(folders)})
         arguments += ["kernel=custom", f"kernel._target_={found.target}"]
         if found.folder:
             folders.insert(0, str(found.folder))
     with tempfile.TemporaryDirectory() as scratch:
         receipt = Path(scratch, "out")
-        variables = {RECEIPT: str(receipt), "PYTHONPATH": os.pathsep.join(folders)}
+        variables = settings | {RECEIPT: str(receipt), "PYTHONPATH": os.pathsep.join(folders)}
         status, last_line = _run([sys.executable, "-m", "runner", *arguments], variables)
         if status == REFUSED:
             raise Refused(last_line.removeprefix("error: "))

@@ -2,13 +2,13 @@
 
 import ast
 import functools
-import hashlib
 import importlib.util
 from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 from runner._errors import Refused
+from runner._source.inputs import content_hash
 
 # A chain of imports that is longer than this is taken for a circle.
 _MOST_HOPS = 8
@@ -22,8 +22,7 @@ def is_built_in(target: object) -> bool:
 @functools.cache
 def file_hash(path: Path) -> str:
     """Hash a file as it was when this process first asked."""
-    # Git on Windows changes the line ends, and not the program.
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:12]
+    return content_hash(path.read_bytes())
 
 
 def module_file(name: str) -> Path | None:

@@ -18,6 +18,8 @@ from runner._source.libraries import Library, install_folder, installed_version,
 _NOT_RECORDED = ("jax", "jaxlib", "runner", "analysis", "hydra_plugins")
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 _PACKAGE = ".__init__"
+# What Python calls its built-in modules, and the methods that it makes for a dataclass.
+_NO_FILE = ("<frozen", "<string>")
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,14 @@ class Sources:
     files: dict[str, Path] = field(default_factory=dict)
     libraries: dict[str, Library] = field(default_factory=dict)
 
-    def to_imports(self) -> Imports:
-        """Return what the row stores."""
-        return Imports(
-            {name: file_hash(path) for name, path in self.files.items()},
-            {name: library.version for name, library in self.libraries.items()},
-        )
+    @property
+    def versions(self) -> dict[str, str]:
+        """Each library's version, by its name."""
+        return {name: library.version for name, library in self.libraries.items()}
+
+    def add_file(self, module: str, path: Path) -> None:
+        """List one of the user's modules."""
+        self.files[module + _PACKAGE if path.stem == "__init__" else module] = path
 
     def places_outside(self, module_path: Collection[str], here: Path | None) -> dict[str, str]:
         """Say where those are that a Python with this path would not find by their names.
@@ -59,7 +63,7 @@ def _relative_file(name: str, path: Path) -> Path:
 
 
 def find_sources(modules: Iterable[str], own_file: Path | None, own_package: str) -> Sources:
-    """Sort imported modules into the user's files and libraries, and hash the files at once.
+    """Sort imported modules into the user's files and libraries.
 
     What the user's files import is added, since some of it may have been imported before them.
     `own_file` is followed too, but not listed. `own_package` is never taken for a library.
@@ -72,32 +76,42 @@ def find_sources(modules: Iterable[str], own_file: Path | None, own_package: str
         seen.add(name)
         if file is None:
             continue
-        is_own = name.partition(".")[0] in (own_package, "kernels")
-        if library := None if is_own else library_of(file):
+        if library := _library(name, file, own_package):
             sources.libraries[library.name] = library
             continue
         if file != own_file:
-            sources.files[name + _PACKAGE if file.stem == "__init__" else name] = file
-            file_hash(file)
+            sources.add_file(name, file)
         package = getattr(sys.modules[name], "__package__", None) or ""
         waiting += _names_imported_by(file, package)
     return sources
 
 
+def _library(module: str, file: Path, own_package: str) -> Library | None:
+    return None if module.partition(".")[0] in (own_package, "kernels") else library_of(file)
+
+
+@functools.cache
+def is_users_module(name: str, file: str, own_package: str) -> bool:
+    """Say whether code counts by its hash, and not by a version. A notebook's cell does."""
+    return _is_recorded(name, file) and not _library(name, Path(file), own_package)
+
+
+def _is_recorded(name: str, file: str) -> bool:
+    # The public face of `kernels` is the harness. Its private modules are the built-in kernels.
+    if name.partition(".")[0] in _NOT_RECORDED or name == "kernels" or file.startswith(_NO_FILE):
+        return False
+    return not Path(file).is_relative_to(_STANDARD_LIBRARY) or bool(install_folder(Path(file)))
+
+
 def imported_file(name: str) -> Path | None:
     """Return an imported module's file, if it is one that is recorded."""
-    # The public face of `kernels` is the harness. Its private modules are the built-in kernels.
-    if name.partition(".")[0] in _NOT_RECORDED or name == "kernels":
-        return None
     # A lazy module would load at the first attribute that it is asked for.
     file = None
     with contextlib.suppress(AttributeError):
         file = object.__getattribute__(sys.modules.get(name), "__file__")
-    if not isinstance(file, str):
+    if not isinstance(file, str) or not _is_recorded(name, file):
         return None
     path = Path(file)
-    if path.is_relative_to(_STANDARD_LIBRARY) and not install_folder(path):
-        return None
     # Only the folder is resolved, since a file may be a link into a store of packages.
     return _resolved(path.parent) / path.name if path.is_file() else None
 

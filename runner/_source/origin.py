@@ -1,7 +1,7 @@
 """A job's origin.json: what resuming needs in order to check a result, besides the row."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from analysis.records.writing import write_atomically
@@ -19,6 +19,8 @@ class Origin:
     overridden: list[str]
     # Where the modules and libraries are that the command could not have found by their names.
     places: dict[str, str]
+    # Of the variables that the kernel read, those that it had from that command.
+    inherited: list[str] = field(default_factory=list)
 
 
 def write_origin(folder: Path, origin: Origin) -> None:

@@ -1,22 +1,36 @@
 """How a stored result's Source and Environment differ from what a job would have today."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.records.directory import job_folder
-from analysis.records.identity import Imports, Point, module_label
-from analysis.records.schema import Row
-from analysis.records.variables import speed_flags
+from analysis.records.flags import Flag
+from analysis.records.identity import (
+    UNSTEADY_PROGRAM,
+    Imports,
+    InputHashes,
+    Point,
+    disputed_names,
+    files_written,
+    json_object,
+    module_label,
+    point_name_of,
+    source_versions,
+)
+from analysis.records.schema import Row, Status
+from analysis.records.text import abbreviated_list
 from runner import _machine
-from runner._backend import BACKENDS
+from runner._errors import Refused
 from runner._gpus import gpus
-from runner._job import Job
+from runner._job import Job, Submitter
 from runner._launch.launcher import Launcher
 from runner._source.files import is_built_in
 from runner._source.imports import changed_imports
+from runner._source.inputs import MISSING, input_hash, recorded_hash
 from runner._source.origin import Origin, read_origin
-from runner._variables import xla_flags_cell, xla_flags_for
 
 
 @dataclass(frozen=True)
@@ -41,23 +55,72 @@ def changes_since(
 ) -> dict[str, list[Change]]:
     """Return what has changed for each result that could not have been measured now."""
     kernels = {kernel_of(job.point): job for job in jobs}
-    variables = launcher.submitter().variables
+    submitter = launcher.submitter()
+    written = files_written(row.inputs for row in results.values())
+    # Thousands of rows may name the same file.
+    todays_hash = functools.cache(functools.partial(input_hash, here=Path.cwd()))
     found = {}
     for name, row in results.items():
         origin = read_origin(job_folder(out, name))
         compared: list[Change] = []
         if job := kernels.get(kernel_of(row)):
             compared += _source_changes(row, job, origin, launcher)
+            inputs = InputHashes.parse(row.inputs).without_files(written)
+            compared += _file_changes(inputs, row, todays_hash)
+            compared += _read_variable_changes(inputs, origin, submitter)
         if launcher.has_this_python:
             compared += _software_changes(row)
         compared += _hardware_changes(row, launcher)
         if origin:
-            compared += _variable_changes(origin, variables)
-        elif not row.env and launcher.runs_here:
-            compared += _flag_changes(row)
+            compared += _variable_changes(origin, submitter.variables)
         if changes := [each for each in compared if each.then != each.now]:
             found[name] = changes
     return found
+
+
+def require_one_source(rows: Iterable[Row], out: Path, may_rerun: bool) -> None:
+    """End a study that compares its rows, if they are not all of the same code and inputs."""
+    results = [row for row in rows if row.status == Status.OK and not row.has_flag(Flag.OLD_RESULT)]
+    written = files_written(row.inputs for row in results)
+    versions_of = functools.cache(lambda imports, inputs: source_versions(imports, inputs, written))
+    sources, programs = defaultdict(set), defaultdict(set)
+    for row in results:
+        # Settings may be asked to import from different places.
+        path = (json_object(row.env) or {}).get("PYTHONPATH")
+        own = (f"the kernel source for {row.function}", row.code)
+        sources[kernel_of(row), path].add(versions_of(row.imports, row.inputs) | {own})
+        programs[point_name_of(row.job), row.hardware, row.jax_version].add(row.program)
+    if names := sorted(
+        {name for variants in sources.values() for name in disputed_names(variants)}
+    ):
+        cause, remedy = f"{abbreviated_list(names)} changed between the jobs of {out}", ""
+    elif points := [point for (point, *_), found in programs.items() if len(found - {""}) > 1]:
+        cause, remedy = (
+            f"the jobs of {points[0]} ran different programs",
+            f"{UNSTEADY_PROGRAM}, and ",
+        )
+    else:
+        return
+    rerun = "add rerun=true or " if may_rerun else ""
+    raise Refused(f"{cause}, so their times cannot be compared: {remedy}{rerun}give another out.")
+
+
+def _file_changes(
+    inputs: InputHashes, row: Row, todays_hash: Callable[[str], str]
+) -> Iterator[Change]:
+    for name, then in inputs.files.items():
+        is_in_project = not name.startswith(("/", "~/"))
+        # A revision's own files go by its commit. Others may be on a disk that only nodes have.
+        if not (row.revision if is_in_project else todays_hash(name) == MISSING):
+            yield Change(f"contents of {name}", then, todays_hash(name))
+
+
+def _read_variable_changes(
+    inputs: InputHashes, origin: Origin | None, submitter: Submitter
+) -> Iterator[Change]:
+    for name in inputs.variables.keys() & (origin.inherited if origin else ()):
+        now = recorded_hash(submitter.environment, name)
+        yield Change(f"values of {name}", inputs.variables[name], now)
 
 
 def _source_changes(
@@ -101,10 +164,3 @@ def _hardware_changes(row: Row, launcher: Launcher) -> Iterator[Change]:
 def _variable_changes(origin: Origin, variables: Mapping[str, str]) -> Iterator[Change]:
     for name in sorted({*origin.variables, *variables} - {*origin.overridden}):
         yield Change(f"values of {name}", origin.variables.get(name, ""), variables.get(name, ""))
-
-
-def _flag_changes(row: Row) -> Iterator[Change]:
-    """Of its variables, a row from before the `env` column knows only XLA's flags."""
-    if backend := BACKENDS.get(row.backend):
-        now = xla_flags_cell(xla_flags_for(backend, {}))
-        yield Change("values of XLA_FLAGS", speed_flags(row.xla_flags), speed_flags(now))

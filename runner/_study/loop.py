@@ -12,6 +12,7 @@ from runner._launch import store
 from runner._launch.launcher import Launcher
 from runner._launch.progress import Progress
 from runner._printing import say
+from runner._study.changes import require_one_source
 from runner._study.strategy import SoFar, Strategy
 
 
@@ -28,8 +29,12 @@ class Study:
         return SoFar(rows, self._tried, twice)
 
     def next_jobs(self) -> list[Job]:
-        """Return the next round."""
-        return self._strategy.next_jobs(self.so_far)
+        """Return the next round, or refuse to choose it by rows of different code."""
+        strategy, rows = self._strategy, self.so_far.rows
+        if strategy.max_jobs:
+            own = (rows[job.name] for job in strategy.jobs(self.so_far) if job.name in rows)
+            require_one_source(own, self._out, strategy.takes_rerun)
+        return strategy.next_jobs(self.so_far)
 
     def run(
         self,

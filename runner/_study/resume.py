@@ -4,6 +4,7 @@ A rerun stays open until a command has shown its results. Until then the same co
 it, and does not start another.
 """
 
+import contextlib
 import json
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from pathlib import Path
 from analysis.records.directory import job_folder, job_folders, read_rows, write_row
 from analysis.records.flags import Flag
 from analysis.records.schema import Row, Status
-from analysis.records.text import abbreviated_list
+from analysis.records.text import abbreviated_list, counted
 from analysis.records.writing import write_atomically
 from runner._errors import Refused
 from runner._job import Job
@@ -20,6 +21,7 @@ from runner._launch import store
 from runner._launch.launcher import Launcher
 from runner._plan.config import Command
 from runner._study.changes import Change, changes_since, kernel_of
+from runner._study.strategy import SoFar, Strategy
 
 _OPEN_RERUN = "rerun.json"
 
@@ -43,6 +45,30 @@ class Inheritance:
         return {**self.rows, **dict.fromkeys(self.owed, Row(status=Status.PENDING))}
 
 
+def _is_of_an_earlier_release(row: Row) -> bool:
+    return row.status == Status.OK and not row.inputs
+
+
+def require_checkable(
+    out: Path, strategy: Strategy, rows: Mapping[str, Row], command: Command
+) -> None:
+    """Refuse to add to results that do not say what their kernel read. Nothing is written."""
+    older = [
+        name
+        for name, row in rows.items()
+        if _is_of_an_earlier_release(row) and not row.has_flag(Flag.OLD_RESULT)
+    ]
+    if not older or command.rerun is True:
+        return
+    if command.rerun or any(not job.skip for job in strategy.next_jobs(SoFar(rows))):
+        rerun = ", or add rerun=true to measure them again" if strategy.takes_rerun else ""
+        raise Refused(
+            f"{out} holds {counted(len(older), 'result')} of an earlier release, which did not "
+            f"record all that ran, so no job can join them: give another out{rerun}. "
+            "They still open with python -m analysis."
+        )
+
+
 def recover_results(out: Path, queued: Collection[str]) -> None:
     """Store the results that a killed command left half stored."""
     for folder in job_folders(out):
@@ -60,6 +86,9 @@ def inherit(
     rows = read_rows(out)
     results = {name: row for name, row in rows.items() if row.status == Status.OK}
     changes = changes_since(out, results, jobs, launcher)
+    for name, row in results.items():
+        if _is_of_an_earlier_release(row) and (rerun or row.has_flag(Flag.OLD_RESULT)):
+            changes.setdefault(name, []).append(Change("releases", "an earlier one", "this one"))
     selected = _select(rerun, planned, results)
     still_open = _read_open_rerun(out)
     owed = results.keys() & {
@@ -116,10 +145,14 @@ def close_rerun(out: Path, names: Collection[str]) -> None:
 
 
 def _read_open_rerun(out: Path) -> set[str]:
-    try:
-        return set(json.loads((out / _OPEN_RERUN).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    path = out / _OPEN_RERUN
+    if not path.exists():
         return set()
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        names = json.loads(path.read_bytes())
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return set(names)
+    raise Refused(f"{path} is not the list of jobs that a rerun writes: move it away.")
 
 
 def _write_open_rerun(out: Path, names: Set[str]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.records.flags import Flag
-from analysis.records.identity import ENVIRONMENT, SOURCE, point_name_of
+from analysis.records.identity import ENVIRONMENT, point_name_of
 from analysis.records.schema import Row, Status
 from analysis.records.text import counted
 from runner._errors import Refused
@@ -162,12 +162,12 @@ def _by_point(rows: Mapping[str, Row]) -> dict[str, dict[int, Row]]:
 
 
 def _record_of(job: Job, rows: Mapping[int, Row]) -> _Record:
-    # A queue may give a point's jobs different hardware. Those rows do not pool.
+    # A queue may give a point's jobs different hardware or libraries. Those rows do not pool.
     pools: dict[tuple, list[float]] = defaultdict(list)
     for row in rows.values():
         if row.status == Status.OK and row.median_time and not row.has_flag(Flag.OLD_RESULT):
             cells = row.cells()
-            identity = tuple(cells[name] for name in (*ENVIRONMENT, *SOURCE))
+            identity = tuple(cells[name] for name in (*ENVIRONMENT, "imports"))
             pools[identity].append(math.log(row.median_time))
     results = sum(map(len, pools.values()))
     hopeless = ""

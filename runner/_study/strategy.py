@@ -36,6 +36,8 @@ class Strategy(abc.ABC):
     examples: list[Job]
     # The most jobs that it may bring the sweep to. None stands for a plan of one round.
     max_jobs: int | None = None
+    # Whether its jobs can be measured again with `rerun`.
+    takes_rerun = True
 
     @abc.abstractmethod
     def jobs(self, so_far: SoFar) -> list[Job]:

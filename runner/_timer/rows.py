@@ -1,7 +1,9 @@
 """The columns of a Timer's row that are not times: what the user says, and where it ran."""
 
 import json
+import os
 import sys
+import time
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,12 +12,17 @@ from typing import Any
 import numpy as np
 
 from analysis.records.dims import dims_text
-from analysis.records.identity import to_json
+from analysis.records.identity import Imports, to_json
 from analysis.records.schema import FORMAT, Row, Status
+from analysis.records.secrets import conceal, secrets_of
 from analysis.records.text import one_line
+from runner._source.files import file_hash
 from runner._source.imports import find_sources
+from runner._source.native import loaded_libraries
 from runner._source.revisions import working_commit
 from runner._variables import inherited_variables
+
+_STARTED = time.time()
 
 
 def described_row(
@@ -30,7 +37,8 @@ def described_row(
     name = one_line(str(function))
     if not name:
         raise ValueError("report needs a name for the function.")
-    options = {str(key): value for key, value in extra_info.items()}
+    given = {str(key): value for key, value in extra_info.items()}
+    options = conceal(given, "extra_info", secrets_of(os.environ))
     return Row(
         **whole,
         function=name,
@@ -62,11 +70,18 @@ def circumstances(modules: Collection[str]) -> Row:
     """
     script = getattr(sys.modules.get("__main__"), "__file__", None)
     own_file = Path(script).parent.resolve() / Path(script).name if script else None
+    sources = find_sources(modules, own_file, own_package="")
+    hashes = {name: _hash_as_imported(path) for name, path in sources.files.items()}
     return Row(
         format=FORMAT,
         status=Status.OK,
         env=to_json(inherited_variables(None)),
-        imports=str(find_sources(modules, own_file, own_package="").to_imports()),
+        imports=str(Imports(hashes, sources.versions, loaded_libraries())),
         git_commit=working_commit(),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
     )
+
+
+def _hash_as_imported(path: Path) -> str:
+    """A file that was edited while the script ran is no longer the code that it imported."""
+    return file_hash(path) + ("-edited" if path.stat().st_mtime > _STARTED else "")

@@ -17,6 +17,7 @@ from analysis.records.flags import Flag, flags_cell
 from analysis.records.schema import Row
 from analysis.records.text import one_line
 from runner import _machine
+from runner._inspect.lowered import program_hash
 from runner._launch.host import this_host
 from runner._measure import observe, timing
 from runner._measure.compiles import compilations
@@ -257,7 +258,7 @@ class JaxTimer(AbstractTimer):
         }
         self.compiled_code |= {key: text for key, text in listings.items() if asked[key]}
         if self.compile_info:
-            self._figures = program.figures()
+            self._figures = program.figures() | Row(program=program_hash(program.lowered))
             known = self._figures.known_cells()
             self.profiling_data |= {name: known[name] for name in JHP_SIZES if name in known}
 

@@ -24,8 +24,12 @@ from runner._launch.stock import StockKeys, say_ignored
 from runner._launch.supervisor import Processes, run_job
 from runner._measure.attempt import Attempt
 from runner._plan.config import Command
-from runner._plan.site import powers_of_two
+from runner._plan.site import powers_of_two, too_many_for_a_process
 from runner._printing import say
+from runner._source.inputs import hash_environment
+
+# Each holds a JAX of its own. A machine with more CPUs may have one for each.
+_MOST_PROCESSES = 64
 
 
 @dataclass
@@ -92,10 +96,20 @@ class Local(InTurn):
     def obstacle(self, job: Job) -> str | None:
         if job.backend.on_gpus and job.devices > len(gpus().kinds):
             return f"{job.devices} GPUs were asked for, and this machine has {len(gpus().kinds)}."
-        return None
+        if job.processes > (most := max(_MOST_PROCESSES, os.cpu_count() or 1)):
+            return (
+                f"{job.processes:,} processes were asked for, and this machine may run {most}: "
+                "use a cluster, or preflight=only."
+            )
+        return too_many_for_a_process(job.devices // job.processes)
 
     def submitter(self) -> Submitter:
-        return Submitter(speed_variables(os.environ), [], list(sys.path))
+        return Submitter(
+            speed_variables(os.environ), [], list(sys.path), hash_environment(os.environ)
+        )
+
+    def exports(self) -> dict[str, str]:
+        return {}
 
     def preview(self, jobs: list[Job]) -> str:
         return ""

@@ -8,12 +8,15 @@ import sys
 from collections.abc import Iterator, Sequence
 from string import Template
 
+from analysis.records.secrets import could_be_secret
 from analysis.records.variables import speed_variables
 from runner._job import Submitter
 from runner._measure.attempt import Host
 from runner._printing import say
+from runner._source.inputs import hash_environment
 
 _REFERS_TO_THE_JOB = re.compile(r"\$\{?SLURM")
+_MAY_DIFFER_BY_JOB = re.compile(r"\$\{?(SLURM|RANDOM|HOSTNAME|\$)|[(`](date|hostname|mktemp|uuid)")
 
 
 def host() -> Host | None:
@@ -35,14 +38,33 @@ def point_to_allocation(what_happens: str) -> None:
 
 def submitter(setup: Sequence[str]) -> Submitter:
     """Describe this command. Its jobs inherit its variables, and what the setup plainly exports."""
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith("SLURM")
-    }
-    for name, value in _exports(setup):
-        environment[name] = Template(value).safe_substitute({name: ""} | environment)
+    exported = _exported(setup)
+    environment = _own_variables() | exported
     variables = speed_variables(environment)
     of_each_job = [name for name, value in variables.items() if _REFERS_TO_THE_JOB.search(value)]
-    return Submitter(variables, of_each_job, list(sys.path))
+    by_job = [name for name, value in exported.items() if _MAY_DIFFER_BY_JOB.search(value)]
+    return Submitter(variables, of_each_job, list(sys.path), hash_environment(environment, by_job))
+
+
+def plain_exports(setup: Sequence[str]) -> dict[str, str]:
+    """Return the variables that the setup gives every job alike, as far as its text tells."""
+    return {
+        name: value
+        for name, value in _exported(setup).items()
+        if not re.search("[$`]", value) and not could_be_secret(name, value)
+    }
+
+
+def _own_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("SLURM")}
+
+
+def _exported(setup: Sequence[str]) -> dict[str, str]:
+    inherited = _own_variables()
+    exported: dict[str, str] = {}
+    for name, value in _exports(setup):
+        exported[name] = Template(value).safe_substitute({name: ""} | inherited | exported)
+    return exported
 
 
 def _exports(setup: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -104,6 +104,8 @@ class ArrayExecutor(submitit.SlurmExecutor):
     def _make_submission_command(self, submission_file_path: Path) -> list[str]:
         """Submit the script from its lasting place, by which squeue can name the array."""
         script = self._array_folder / ledger.SCRIPT
+        # Setup lines often export a token.
+        script.touch(0o600)
         script.write_text(submission_file_path.read_text(), encoding="utf-8")
         return commands.submission_command(script)
 

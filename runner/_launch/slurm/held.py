@@ -123,6 +123,9 @@ class Held(InTurn):
     def submitter(self) -> Submitter:
         return environment.submitter(self._settings.setup or [])
 
+    def exports(self) -> dict[str, str]:
+        return environment.plain_exports(self._settings.setup or [])
+
     def preview(self, jobs: list[Job]) -> str:
         lines = (shlex.join(self._step(job).command(job, _srun_environment())) for job in jobs)
         return "\n".join(["", "The steps would start with:", *dict.fromkeys(lines), ""])

@@ -118,6 +118,9 @@ class Slurm:
     def submitter(self) -> Submitter:
         return environment.submitter(self._settings.setup or [])
 
+    def exports(self) -> dict[str, str]:
+        return environment.plain_exports(self._settings.setup or [])
+
     def attach(self, out: Path) -> Collection[str]:
         self._out = out
         self._queued_before = ledger.queued_jobs(out)

@@ -66,7 +66,10 @@ def next_array_folder(out: Path, ahead: int = 0) -> Path:
 def write_orders(folder: Path, index: int, orders: Orders) -> None:
     """Store a task's orders, and give each of its jobs a ticket."""
     stored = vars(orders) | {"jobs": [job.to_dict() for job in orders.jobs]}
-    (folder / f"task-{index}.json").write_text(json.dumps(stored))
+    path = folder / f"task-{index}.json"
+    # A container's command may hold a token, as a script's setup may.
+    path.touch(0o600)
+    path.write_text(json.dumps(stored))
     for job in orders.jobs:
         attempt = store.attempt_folder(job_folder(folder.parent.parent, job.name))
         write_atomically(attempt / _TICKET, f"{folder.name} {index}\n")

@@ -20,8 +20,10 @@ class Call:
     args: list[jax.ShapeDtypeStruct]
     # The bytes on one device that a job holds twice, unless `next_args` carries them on.
     copied_bytes: int
-    # Whether the program closes over an array that is large, or on a mesh.
-    has_constants: bool
+    # Those of the arguments that stand for closed-over arrays, being large or on a mesh.
+    constants: list[jax.ShapeDtypeStruct]
+    # The bytes on one device of those arrays themselves, beside the program's copies of them.
+    closed_over_bytes: int
     callback_bytes: int
 
 
@@ -66,7 +68,8 @@ def catch_call(function: Callable[..., Any], args: Sequence[Any], first_device: 
         _rejit(params),
         abstract,
         sum(copied),
-        bool(constants),
+        [like for like, each in zip(abstract, operands, strict=True) if id(each) in constants],
+        sum(each.shard_bytes for each in operands if id(each) in constants),
         callback_bytes(params["jaxpr"].jaxpr),
     )
 

@@ -1,8 +1,8 @@
 """A job's first two stages, with no data: build, and compile."""
 
 import contextlib
+import os
 import resource
-import sys
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -22,9 +22,10 @@ from kernels import Workload
 from runner import _machine
 from runner._backend import CPU, NCCL
 from runner._inspect import audit, buffers, hlo
+from runner._inspect.lowered import program_hash
 from runner._job import Job
 from runner._measure import auditing, backend, observe, stages
-from runner._measure.abstract import devices, traffic
+from runner._measure.abstract import cache, devices, traffic
 from runner._measure.abstract.arrays import NeedsValues, Rehearsal, describe
 from runner._measure.abstract.constructors import redirect_constructors
 from runner._measure.abstract.findings import Findings
@@ -32,7 +33,7 @@ from runner._measure.abstract.program import Call, catch_call
 from runner._measure.attempt import Attempt, Target, write_result
 from runner._measure.job_report import Details, job_report
 from runner._measure.program import COMPILED, Program, compile_program, jitted
-from runner._measure.sources import kernels_sources, record_sources
+from runner._measure.sources import KernelsSource
 from runner._measure.users_code import UsersCode
 from runner._source import checkout
 from runner._variables import inherited_variables
@@ -48,27 +49,34 @@ class _NoAnswer(Exception):
 def compile_only(attempt: Attempt, target: Target, advance: Callable[..., None]) -> None:
     """Leave a result, findings and a report in the attempt's folder."""
     job, folder = attempt.job, attempt.folder
-    harness_modules = set(sys.modules)
     checkout.enter(job.checkout)
+    os.environ.update({name: text for name, text in target.exports.items() if name not in job.env})
     row = _machine.versions() | Row(env=to_json(inherited_variables(job.submitter) | job.env))
     code = UsersCode(job.point.target)
     rehearsal = start_rehearsal(job, target, lambda: code.place_in(traceback.walk_stack(None)))
-
-    findings = Findings()
+    source = KernelsSource(attempt)
     try:
         advance("building the workload")
         built = _build(job, rehearsal, code)
         advance("compiling")
         workload, peak = built.workload, rehearsal.peak
         call = catch_call(jitted(workload.run), workload.args, rehearsal.first_device)
-        copies = 0 if workload.next_args else call.copied_bytes
+        copies = call.closed_over_bytes + (0 if workload.next_args else call.copied_bytes)
         findings = Findings(copies, peak.bytes, peak.place, call.callback_bytes)
         # A compiler may crash on arrays that no device could hold, and these still show that.
         findings.write(folder)
-        figures, findings, details = _compile(job, target, workload, call, findings, code)
-        row |= built.row | figures | Row(status=Status.OK)
-        write_atomically(folder / "report.md", _report(job, target, row, details))
-        replace(findings, is_final=True).write(folder)
+        source.require_the_revision()
+        row |= built.row | Row(program=program_hash(call.function.lower(*call.args)))
+        row |= source.to_row() | Row(inner_loops=int(workload.inner_loops))
+        stored = cache.place_of(job, target, row, findings)
+        if target.compiles_anew or not cache.fetch(stored, folder):
+            figures, findings, details = _compile(job, target, workload, call, findings, code)
+            row |= figures | Row(status=Status.OK)
+            write_atomically(folder / cache.REPORT, _report(job, target, row, details))
+            replace(findings, is_final=True).write(folder)
+            write_result(folder, row)
+            cache.keep(folder, stored)
+        return
     except _NoAnswer as reason:
         row |= Row(status=Status.ERROR, reason=str(reason))
         Findings(0, rehearsal.peak.bytes, rehearsal.peak.place, is_final=True).write(folder)
@@ -76,8 +84,7 @@ def compile_only(attempt: Attempt, target: Target, advance: Callable[..., None])
         if "Unknown backend" not in str(error):
             raise
         row |= Row(status=Status.ERROR, reason="it calls back to the host")
-    row |= record_sources(job, folder, kernels_sources(job, harness_modules))
-    write_result(folder, row)
+    write_result(folder, row | source.to_row())
 
 
 def _report(job: Job, target: Target, row: Row, details: Details) -> str:
@@ -147,8 +154,7 @@ def _compile(
     text = audited.listings[COMPILED]
     row = program.figures(workload.inner_loops) | audited.row
     row |= observe.observe_arrays(job, inputs, outputs, text)
-    flags = flags_cell({Flag.CONSTANT_INPUTS: call.has_constants})
-    row |= Row(warnings=flags, inner_loops=int(workload.inner_loops))
+    row |= _with_constants_apart(row, program, call)
     if audited.found is None:
         return row, findings, Details(audited.listings)
 
@@ -165,6 +171,18 @@ def _compile(
     )
     details = Details(audited.listings, collectives=audited.found, largest_arrays=largest)
     return row, findings, details
+
+
+def _with_constants_apart(figures: Row, program: Program, call: Call) -> Row:
+    """The compiler has taken closed-over placeholders for arguments."""
+    is_constant = observe.has_constant_inputs(program, [each.shape for each in call.constants])
+    size = sum(each.size * each.dtype.itemsize for each in call.constants)
+    size = min(size, figures.argument_size or 0)
+    return Row(
+        argument_size=figures.argument_size and figures.argument_size - size,
+        constant_size=(figures.constant_size or 0) + size,
+        warnings=flags_cell({Flag.CONSTANT_INPUTS: is_constant}),
+    )
 
 
 def _inputs_and_outputs(program: Program, args: list[Any]) -> tuple[list[Any], list[Any]]:

@@ -1,13 +1,14 @@
 """How many jobs each problem's search gets.
 
 A search that is run again asks for the same jobs only if it has the same budget. So the budgets
-are stored, and a larger `max_jobs` adds a further search after the first.
+are stored, and a larger `max_jobs` adds a further search after the first. For the same reason a
+failed job that is run again is stored too: its new result counts only after that search.
 """
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -27,10 +28,29 @@ class Budget:
 
     jobs_before: int
     limits: list[int]
+    # For each limit, the failed jobs that each later command has run again.
+    retries: list[list[list[str]]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if not all(isinstance(count, int) for count in (self.jobs_before, *self.limits)):
             raise TypeError("a budget counts whole jobs")
+        if not all(isinstance(name, str) for name in self.retried):
+            raise TypeError("a retry names jobs")
+
+    @property
+    def retried(self) -> set[str]:
+        """The jobs that any command has run again."""
+        return {name for of_limit in self.retries for names in of_limit for name in names}
+
+    def retries_after(self, index: int) -> list[list[str]]:
+        """Return the retries that followed the search under one of the limits."""
+        return self.retries[index] if index < len(self.retries) else []
+
+    def with_retry(self, names: Collection[str]) -> Self:
+        """Add a retry of these jobs, after the search under the last limit."""
+        retries = [list(self.retries_after(index)) for index in range(len(self.limits))]
+        retries[-1].append(sorted(names))
+        return replace(self, retries=retries)
 
     @classmethod
     def read(cls, out: Path | None, contests: Sequence[Contest], jobs_now: int) -> Self:
@@ -59,7 +79,7 @@ class Budget:
             )
         if limit <= max(self.limits, default=0):
             return self
-        return Budget(self.jobs_before, [*self.limits, limit])
+        return replace(self, limits=[*self.limits, limit])
 
     def shares(self, contests: Sequence[Contest]) -> list[tuple[int, ...]]:
         """Return each contest's jobs under each limit. A small one leaves some to the others."""

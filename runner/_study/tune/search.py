@@ -9,7 +9,7 @@ import math
 import random
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from analysis.records.ratios import log_ratio
@@ -77,7 +77,7 @@ class Search:
         self._observations: list[Observation] = []
         # Each setting that was tried, with its costs by their repeats.
         self.costs: dict[Setting, dict[int, float]] = defaultdict(dict)
-        self.failed: set[Setting] = set()
+        self.failed_trials: list[Trial] = []
         self.spent = self._rounds = 0
         self._next_repeat = 1
 
@@ -85,6 +85,11 @@ class Search:
     def first(self) -> Setting:
         """The first setting that can run, which is what a user would have without tuning."""
         return next(iter(self.costs))
+
+    @property
+    def failed(self) -> set[Setting]:
+        """The settings that have a trial with no cost."""
+        return {setting for setting, _ in self.failed_trials}
 
     def run(self, total: int) -> Outcome:
         """Go on until at most so many jobs have been run in all."""
@@ -99,19 +104,39 @@ class Search:
             self._try_once(self._untried(self._space.every_setting(), untried))
         else:
             self._explore(max(2, round(_EXPLORING * (budget - 2 * repeats))))
-        self._race(end - 2 * repeats)
+        # A setting that has failed may yet run when it is tried again, and then needs confirming.
+        self._race(end - 2 * repeats * (2 if self.failed else 1))
         return self._confirm(repeats, total)
+
+    def go_on_after_retry(self, costs: Mapping[Trial, float | None], total: int) -> Outcome | None:
+        """Take the new costs of failed trials. There is a new outcome only if one could win."""
+        before = self.failed
+        mended = {trial: cost for trial, cost in costs.items() if cost is not None}
+        self.failed_trials = [trial for trial in self.failed_trials if trial not in mended]
+        self._rounds += bool(mended)
+        for trial, cost in mended.items():
+            self._note(trial, cost)
+        revived = before - self.failed
+        if not revived or revived.isdisjoint(self._without_clear_losers(self._standings())):
+            return None
+        if total - self.spent >= LEAST_BUDGET:
+            return self.run(total)
+        return self._confirm(self._confirmations, total)
 
     def _run_round(self, trials: list[Trial]) -> None:
         self.spent += len(trials)
         self._rounds += 1
-        for (setting, repeat), cost in zip(trials, self._measure(trials), strict=True):
-            costs = self.costs[setting]
-            if cost is None:
-                self.failed.add(setting)
-            else:
-                costs[repeat] = cost
-                self._observations.append(Observation(setting, self._rounds, cost))
+        for trial, cost in zip(trials, self._measure(trials), strict=True):
+            self._note(trial, cost)
+
+    def _note(self, trial: Trial, cost: float | None) -> None:
+        setting, repeat = trial
+        costs = self.costs[setting]
+        if cost is None:
+            self.failed_trials.append(trial)
+        else:
+            costs[repeat] = cost
+            self._observations.append(Observation(setting, self._rounds, cost))
 
     def _try_once(self, settings: Iterable[Setting]) -> None:
         self._run_round([(setting, 0) for setting in settings])
@@ -167,7 +192,8 @@ class Search:
 
     def _standings(self) -> list[Setting]:
         """Return the settings that have never failed, best first."""
-        sound = [setting for setting in self.costs if setting not in self.failed]
+        failed = self.failed
+        sound = [setting for setting in self.costs if setting not in failed]
         return _by_cost(self._fit(), sound) if len(sound) > 1 else sound
 
     def _race(self, end: int) -> None:
