@@ -14,6 +14,7 @@ from jax.extend import core
 
 from analysis.records.cards import card_named
 from analysis.records.identity import Point, Timing
+from analysis.records.schema import LOOPING_KINDS
 from kernels import Problem, Unsupported, Workload
 from kernels._catalogue import DECLARATIONS
 from kernels._fields import noise
@@ -96,7 +97,7 @@ def examine(name, pdims, precision, rehearsal, code):
 
 
 def keeps_its_loop(kind, single, call, module):
-    if kind not in looping.LOOPING_KINDS:
+    if kind not in LOOPING_KINDS:
         return False
     donated = looping.donated_argument(single)
     state = (*call.args, *(jax.tree.leaves(single.compiled.out_info) if donated is None else ()))

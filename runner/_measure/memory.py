@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import psutil
 
+from analysis.records.schema import Row
 from runner._inspect.buffers import constant_bytes
 from runner._measure import heap, timing
 from runner._measure.calls import Calls
@@ -75,3 +76,9 @@ def _resident_bytes_at_rest() -> int | None:
 def _own_resident_bytes() -> int:
     memory = psutil.Process().memory_info()
     return memory.rss - getattr(memory, "shared", 0)
+
+
+def fullest(peak: int | None, ranks: Ranks) -> Row:
+    """Return the greatest of the ranks' peaks, if each of them knows its own."""
+    peaks = ranks.gather(peak)
+    return Row(peak_memory=max(peaks) if all(peaks) else None)

@@ -1,4 +1,4 @@
-"""The stages of a job: build, compile, check, time and trace.
+"""The stages of a job: build, compile, time and trace. `first_call` has the check.
 
 Each returns the columns that it found: as a Row, or as the `row` of a value that later stages need.
 None changes what it is given. Every rank must run every stage, since the ranks meet in them.
@@ -8,7 +8,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +16,16 @@ import jax
 import numpy as np
 
 from analysis.records.flags import Flag, flags_cell, is_dispatch_bound
-from analysis.records.schema import LOOPING_KINDS, UNKNOWN_PRECISION, Row, Status
+from analysis.records.schema import LOOPING_KINDS, Row, Status
 from analysis.records.text import one_line
 from kernels import Problem, Workload
-from runner._inspect.lowered import program_hash
-from runner._inspect.panels import describe
-from runner._inspect.sharding import sharding_facts
 from runner._inspect.trace import Breakdown
 from runner._job import Job
-from runner._measure import auditing, backend, looping, memory, observe, profiling, state, timing
-from runner._measure.attempt import rank_log
+from runner._measure import backend, looping, memory, observe, profiling, state, timing
 from runner._measure.calls import Calls
 from runner._measure.compiles import compilations
+from runner._measure.first_call import FirstCall
 from runner._measure.held_arrays import arrays_in, closed_over
-from runner._measure.job_report import Details
-from runner._measure.program import Program
 from runner._measure.ranks import Ranks
 from runner._measure.users_code import UsersCode
 from runner._secrets import reveal
@@ -157,131 +152,6 @@ def compile_workload(built: Built, options: dict[str, Any]) -> Compiled:
 
 
 @dataclass(frozen=True)
-class FirstCall:
-    """What the first call shows of the program. The row has the verdict of the check."""
-
-    # The cheapest way to wait for an output like its own.
-    wait: Callable[[Any], Any]
-    details: Details
-    row: Row
-    # What may be infinite or NaN in the state, since it was so from the start.
-    flaws: state.Flaws = field(default_factory=dict)
-    # Its milliseconds once it is warm, if the state could change the work.
-    warm_time: float | None = None
-
-
-def first_step(
-    job: Job,
-    built: Built,
-    calls: Calls,
-    ranks: Ranks,
-    code: UsersCode,
-    advance: Callable[..., None],
-) -> FirstCall:
-    """Make the first call, check it, and hand its output on to the next."""
-    workload, warm_time = built.workload, None
-    flaws = {} if workload.check else state.flaws_of_state(workload, calls)
-    replays = state.may_change_the_work(workload, calls) and calls.inputs.remember()
-    replays = all(ranks.gather(replays))
-    output, found = _call_once(job, built, calls, ranks, code)
-    # A library's model holds on to a checked output, so a program is replayed before that. A host
-    # function may have state that cannot be put back, so it is checked first.
-    if replays and calls.program:
-        del output
-        warm_time, output = state.replay_first_step(calls, ranks)
-    advance("checking the result")
-    row = found.row | _check(built, calls, output, ranks)
-    if row.status != Status.OK:
-        return replace(found, row=row)
-    advance("preparing the next call")
-    if replays and not calls.program:
-        del output
-        warm_time, output = state.replay_first_step(calls, ranks)
-    calls.inputs.take(output)
-    # What the check has seen is right. Without one, the first step may be the one that overflows.
-    flaws = {**state.flaws_of_state(workload, calls, output), **flaws}
-    return replace(found, row=row, flaws=flaws, warm_time=warm_time)
-
-
-def _call_once(
-    job: Job, built: Built, calls: Calls, ranks: Ranks, code: UsersCode
-) -> tuple[Any, FirstCall]:
-    """Return the output, or fail unless the call ran as it was asked to."""
-    args, inputs = calls.inputs.fresh(), calls.inputs.leaves
-    ranks.barrier()
-    milliseconds, output = timing.time_call(calls.call, args, calls.wait)
-    outputs = [leaf for leaf in jax.tree.leaves(output) if isinstance(leaf, jax.Array)]
-    if calls.program and not outputs:
-        raise observe.Contradiction(
-            "the kernel returns no array, so the compiler drops all its work"
-        )
-    row = observe.observe_arrays(job, inputs, outputs, "".join(calls.compiled_texts().values()))
-    row |= _slowest_compile_times(calls.program, milliseconds, ranks)
-    # This comes before the check, whose own arrays would count too.
-    row |= _fullest(memory.allocators_peak(calls), ranks)
-    arrays = _describe_arrays("input", inputs) | _describe_arrays("output", outputs)
-    details = Details({}, arrays=arrays)
-    if ranks.index == 0 and calls.program:
-        sizes = auditing.sizes_of(inputs, outputs)
-        audit = auditing.audit_program(calls.program, built.workload, sizes, code)
-        row |= audit.row | Row(program=program_hash(calls.program.lowered))
-        details = Details(audit.listings, None, arrays, audit.found)
-    if not calls.program and job.backend.on_gpus:
-        # Its products may use the tensor cores, so the peak of the vector units is no roof for it.
-        row |= Row(matmul_precision=UNKNOWN_PRECISION)
-    return output, FirstCall(timing.waiter(output) if calls.program else calls.wait, details, row)
-
-
-def _slowest_compile_times(program: Program | None, first_call: float, ranks: Ranks) -> Row:
-    steps = [program.trace_time, program.lower_time, program.compile_time] if program else [0] * 3
-    slowest = max(ranks.gather([time or 0 for time in (*steps, first_call)]), key=sum)
-    trace, lower, compile_, first = (round(time, 6) or None for time in slowest)
-    return Row(
-        trace_time=trace,
-        lower_time=lower,
-        compile_time=compile_,
-        first_call_time=first,
-        jit_time=round(sum(slowest), 6),
-    )
-
-
-def without_compile_times(row: Row) -> Row:
-    """Empty the columns that hold only for a program that was compiled cold."""
-    return replace(
-        row,
-        trace_time=None,
-        lower_time=None,
-        compile_time=None,
-        first_call_time=None,
-        jit_time=None,
-    )
-
-
-def _fullest(peak: int | None, ranks: Ranks) -> Row:
-    peaks = ranks.gather(peak)
-    return Row(peak_memory=max(peaks) if all(peaks) else None)
-
-
-def _describe_arrays(side: str, arrays: list[jax.Array]) -> dict[str, str]:
-    return {f"{side} {n}": describe(sharding_facts(array)) for n, array in enumerate(arrays)}
-
-
-def _check(built: Built, calls: Calls, output: Any, ranks: Ranks) -> Row:
-    """Apply the kernel's check on every rank, and return the job's status."""
-    checker = built.workload.check
-    answer = checker(calls.inputs.functions_output(output)) if checker else True
-    if np.shape(answer) != () or np.asarray(answer).dtype != bool:
-        raise TypeError(f"check must return True or False, not {answer!r:.60}")
-    failed = [rank for rank, is_right in enumerate(ranks.gather(bool(answer))) if not is_right]
-    if not failed:
-        return Row(status=Status.OK, warnings=flags_cell({Flag.UNCHECKED: checker is None}))
-    first, *others = failed
-    where = f"rank {first} and {len(others)} more" if others else f"rank {first}"
-    reason = f"the result failed the kernel's check on {where}; see {rank_log(first)}"
-    return Row(status=Status.WRONG, reason=reason)
-
-
-@dataclass(frozen=True)
 class Timeable:
     """What is put on the clock, and the milliseconds that an empty program takes there."""
 
@@ -365,7 +235,9 @@ def check_state(built: Built, calls: Calls, first: FirstCall, ranks: Ranks) -> R
 def measure_cpu_memory(compiled: Compiled, ranks: Ranks) -> Row:
     """Make one more call, to see how much memory it takes."""
     peak = memory.peak_on_cpu(compiled.calls, ranks)
-    return _fullest(None if peak is None else peak + int(compiled.row.constant_size or 0), ranks)
+    return memory.fullest(
+        None if peak is None else peak + int(compiled.row.constant_size or 0), ranks
+    )
 
 
 @dataclass(frozen=True)

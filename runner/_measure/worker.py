@@ -10,7 +10,7 @@ from analysis.records.flags import Flag, flags_cell
 from analysis.records.identity import to_json
 from analysis.records.schema import Row, Status
 from analysis.records.writing import to_csv, write_atomically
-from runner._measure import backend, joining, nccl, observe, stages
+from runner._measure import backend, first_call, joining, nccl, observe, stages
 from runner._measure.attempt import Attempt, Rank, write_result, write_seen
 from runner._measure.diagnosis import CONNECTING
 from runner._measure.executables import Executables
@@ -55,10 +55,10 @@ def measure(attempt: Attempt, rank: Rank, advance: Callable[..., None]) -> None:
     built = replace(built, workload=replace(built.workload, args=()))
 
     advance("making the first call")
-    first = stages.first_step(job, built, calls, ranks, code, advance)
+    first = first_call.first_step(job, built.workload, calls, ranks, code, advance)
     row, details = row | first.row, first.details
     if job.executables and executables.were_loaded():
-        row = stages.without_compile_times(row)
+        row = first_call.without_compile_times(row)
     source.require_the_revision()
     source.watch.stop_noting_reads()
 
