@@ -14,6 +14,9 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import jax
 import pytest
+
+# Its import closes all log handlers, and absl's would then close the stream that pytest captures.
+import submitit  # noqa: F401
 from commands import RUNNER, required_program
 
 jax.config.update("jax_num_cpu_devices", 8)
