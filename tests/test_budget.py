@@ -154,7 +154,8 @@ def test_stalls_are_paid_for_and_another_tools_compilation_is_not():
 
 
 def test_predicted_cost_includes_the_stalls():
-    runs = load(each | {"mean_time": 2 * each["median_time"]} for each in measured())
+    slow = ("mean_time", "max_time")
+    runs = load(each | dict.fromkeys(slow, 2 * each["median_time"]) for each in measured())
     found = analysis.predict(runs, 64, grid=2048, calls=1000).iloc[0]
     assert found["device_hours"] == pytest.approx(2 * found["time"] * 64 * 1000 / HOUR)
     assert budget(line(devices=64), runs=runs).loc["a", "time"] == pytest.approx(2 * found["time"])

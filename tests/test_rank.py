@@ -94,6 +94,13 @@ def test_one_lucky_run_is_not_the_best(analyse):
     assert "The best is kernel.n=1." in said and "too few sound repeats" in said
 
 
+def test_few_repeats_make_a_setting_best_if_it_is_far_ahead():
+    rows = [*repeats(23, {"n": 3}, count=6), *repeats(9, {"n": 1}, count=3)]
+    found = analysis.rank(load(rows))
+    assert list(found["setting"]) == ["kernel.n=1", "kernel.n=3"]
+    assert list(found["verdict"]) == ["best", "slower"]
+
+
 def test_one_slow_process_does_not_change_the_order():
     fast = repeats(10, {"n": 1}, count=10)
     fast[3] |= dict.fromkeys(["min_time", "median_time", "mean_time", "max_time"], 80)

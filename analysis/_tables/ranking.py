@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from analysis._tables.effects import EFFECT_COLUMNS, key_effects
+from analysis._tables.flags import has_flag
 from analysis._tables.labels import count_noun, count_text, series_labels, telling_keys, value_text
 from analysis._tables.points import combine_repeats, select_results, value_name, with_values_named
 from analysis._tables.problems import grids
@@ -159,10 +160,20 @@ def _setting_names(rivals: pd.DataFrame, keys: Sequence[str]) -> list[str]:
 
 
 def _ranked(rivals: pd.DataFrame, threshold: float, metric: str) -> pd.DataFrame:
-    best = _best(rivals)
     family = int((rivals["repeats"] > 1).sum()) - 1
-    against = rivals.loc[[best] * len(rivals)].set_axis(rivals.index)
-    judged = judge(against, rivals, threshold, metric, family)
+
+    def judged_against(index: int) -> pd.DataFrame:
+        against = rivals.loc[[index] * len(rivals)].set_axis(rivals.index)
+        return judge(against, rivals, threshold, metric, family)
+
+    is_sound = ~has_flag(rivals, Flag.REPEAT_FAILED)
+    best = _best(rivals[is_sound] if is_sound.any() else rivals)
+    judged = judged_against(best)
+    # Few repeats are enough for a setting whose whole interval is ahead by the threshold.
+    ahead = judged["ratio"][is_sound & (judged["ratio_high"] < 1 - threshold)]
+    if len(ahead):
+        best = int(ahead.idxmin())
+        judged = judged_against(best)
     worse = "larger" if is_size(metric) else "slower"
     is_decided = ~judged["verdict"].isin(["same", "unclear"]) & (judged["ratio"] > 1)
     verdict = np.select(
@@ -180,10 +191,8 @@ def _ranked(rivals: pd.DataFrame, threshold: float, metric: str) -> pd.DataFrame
     return ranked.assign(rank=range(1, len(ranked) + 1))
 
 
-def _best(rivals: pd.DataFrame) -> int:
+def _best(sound: pd.DataFrame) -> int:
     """Return the index of the setting that no other well measured one beats."""
-    is_sound = ~rivals["warnings"].str.contains(str(Flag.REPEAT_FAILED))
-    sound = rivals[is_sound] if is_sound.any() else rivals
     least = next(count for count in _WELL_MEASURED if count <= sound["repeats"].max())
     rounds = sound["rounds"][sound["repeats"] >= least]
     centres = rounds.map(lambda logs: mean_of(list(logs.values()), trimmed=True).centre)
