@@ -24,7 +24,7 @@ def _draw_memory(curves: Curves) -> Figure:
     panels = curves.frame["panel"].unique()
     size = f": {panels[0]}" if len(panels) == 1 and panels[0] else ""
     look = Look(
-        title=f"Arguments, outputs and temporaries, by the compiler{size}",
+        title=f"Memory of a call, by the compiler{size}",
         y_label="Memory per device (MiB)",
         second_panel=False,
         pdims=False,

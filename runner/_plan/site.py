@@ -5,8 +5,8 @@ from typing import Protocol
 from runner._backend import Backend
 from runner._job import Job, Submitter
 
-# Each CPU device has threads of its own.
-_MOST_CPU_DEVICES, _MOST_ABSENT_GPUS = 8192, 2**17
+# XLA takes any further CPU device for one of another process.
+_MOST_CPU_DEVICES, _MOST_ABSENT_GPUS = 2048, 2**17
 
 
 class Site(Protocol):
