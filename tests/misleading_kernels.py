@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import time
+import types
 from pathlib import Path
 
 import jax
@@ -69,10 +70,13 @@ def loads_a_library(problem, name):
 
 
 def setting(problem, n=1):
-    """While the file `flaky` exists it raises, and `bad` fails its check."""
-    if Path("flaky").exists():
+    """While the file `flaky` exists it raises, and `bad` fails its check.
+
+    They stand for faults of the machine, so they are looked for in a way that makes no input.
+    """
+    if os.access("flaky", os.F_OK):
         raise OSError(116, "Stale file handle")
-    return _looping(problem, n, check=lambda _: not Path("bad").exists())
+    return _looping(problem, n, check=lambda _: not os.access("bad", os.F_OK))
 
 
 def blows_up(problem, gain=1.0, jit=True, checked=True):
@@ -111,6 +115,33 @@ def converges(problem, donates=False, jit=True, restarts=False):
 
     run = jax.jit(relax, donate_argnums=0 if donates else ())
     return Workload(run, args=(problem.random(),), next_args=lambda _, u: (u,), jit=jit)
+
+
+def converges_in_place(problem, holder, donates=False):
+    """The same solver in a host function that keeps its state itself."""
+    solver = converges(problem, donates)
+    [u] = solver.args
+    pair = (0, {"u": u})
+
+    def in_a_closure():
+        nonlocal pair
+        pair = (pair[0] + 1, {"u": solver.run(pair[1]["u"])})
+
+    def in_an_object(simulation):
+        simulation.u = solver.run(simulation.u)
+
+    if holder == "closure":
+        return Workload(in_a_closure, jit=False)
+    carry = (lambda args, _: args) if holder == "carried" else None
+    return Workload(in_an_object, args=(types.SimpleNamespace(u=u),), next_args=carry, jit=False)
+
+
+def has_land(problem, spreads):
+    """One row is NaN from the start."""
+    u = jnp.ones((4, 8)).at[0].set(jnp.nan)
+    return Workload(
+        lambda u: u + jnp.roll(u, int(spreads), 0), args=(u,), next_args=lambda _, u: (u / 2,)
+    )
 
 
 def sorts_in_place(problem):

@@ -128,6 +128,34 @@ def test_what_differs_by_job_or_is_written_or_secret_refuses_and_splits_nothing(
     assert {name for each in inputs() for name in each.variables} == {"RUN_DIR"}
 
 
+def test_file_that_appears_where_the_kernel_has_looked_is_a_change(plan):
+    kernel_that_does("""
+        max(Path("snapshots").glob("*.txt")).read_text()
+        os.path.exists("local.json"), Path("local.yaml").is_file()
+        if not Path("made").exists():
+            os.mkdir("made"), subprocess.run(["touch", "made/table"])
+        if not os.path.exists("cache"):
+            os.link("own.py", "cache")
+    """)
+    save("snapshots/1.txt", "1")
+    run(*OWN)
+    save("snapshots/notes.md", "")
+    for name, word in (("snapshots/2.txt", "snapshots"), ("local.json",) * 2, ("local.yaml",) * 2):
+        assert plan(*OWN, "repeats=2", "dry_run=true").returncode == 0
+        save(name, "")
+        assert_refused(plan(*OWN, "repeats=2"), word)
+        Path(name).unlink()
+
+
+def test_file_that_an_option_names_counts_in_a_hidden_folder_too(plan, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path("home").resolve()))
+    kernel_that_does("pass")
+    table = save("home/.cache/table", "1").resolve()
+    run(*OWN, f"+kernel.path='{table}'")
+    table.write_text("2")
+    assert_refused(plan(*OWN, f"+kernel.path='{table}'", "repeats=2"), ".cache/table")
+
+
 def test_setups_variables_count_unless_they_differ_by_job(slurm, plan):
     kernel_that_does("[os.environ[name] for name in ('SIM_STEPS', 'SIZE', 'RUN_DIR', 'SOURCED')]")
     save("site.sh", "export RUN_DIR=/scratch/$SLURM_JOB_ID SOURCED=1\n")

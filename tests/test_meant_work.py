@@ -52,6 +52,20 @@ def test_solver_that_has_converged_is_flagged_with_both_times():
         assert "work_changes" in each.warnings and each.median_time < 200 <= each.first_call_time
 
 
+def test_host_function_that_converges_in_its_own_state_is_flagged():
+    variants = "+kernel.holder=closure,argument,carried", "+kernel.donates=false,true"
+    run(*misleading("converges_in_place"), *variants, *QUICK, "out=out")
+    assert len(rows()) == 6
+    for each in rows():
+        assert "work_changes" in each.warnings and each.median_time < 200 <= each.first_call_time
+
+
+def test_nan_may_mark_a_mask_and_must_not_spread_from_it():
+    run(*misleading("has_land"), "+kernel.spreads=false,true", *QUICK, "out=out", status=1)
+    found = by_options("spreads")
+    assert (found[(False,)].status, found[(True,)].status) == ("ok", "wrong")
+
+
 def test_solver_that_has_the_same_work_in_each_step_is_not_flagged():
     run(
         *misleading("converges"), "+kernel.restarts=true", "+kernel.donates=true", *QUICK, "out=out"

@@ -182,6 +182,19 @@ def test_changed_attribute_of_the_function_makes_its_rows_stale():
         runner.sweep(*QUICK, "out=out", kernel=kernel)
 
 
+def test_function_with_a_custom_vjp_runs():
+    kernel = from_cell("""
+import jax
+from kernels import Workload
+double = jax.custom_vjp(lambda u: 2 * u)
+double.defvjp(lambda u: (double(u), None), lambda _, g: (3 * g,))
+def wave(problem):
+    gradient = jax.grad(lambda u: double(u).sum())
+    return Workload(gradient, args=(problem.random(),), check=lambda g: (g == 3).all())
+""")
+    assert list(runner.sweep(*QUICK, kernel=kernel)["status"]) == ["ok"]
+
+
 def test_jaxs_config_reaches_the_jobs():
     kernel = from_cell(CELL.format(count=5))
     with jax.default_matmul_precision("highest"):

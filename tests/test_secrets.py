@@ -84,6 +84,11 @@ timer.report("runs.csv", "abs", 8, extra_info={"api_key": "made-up-value", "max_
             ("sort_key", "length"),
             ("num_key_value_heads", 8),
             ("pass", "back"),
+            ("n_pass", 2000),
+            ("forward_pass", "conv2d"),
+            ("low_pass", {"order": 2}),
+            ("source", "abfs://container@account.invalid/set"),
+            ("source", "https://example.org:8080/set@main"),
         ),
         *(
             ("author", "someone"),
@@ -105,8 +110,16 @@ def test_ordinary_option_stays_as_it_is(name, value):
             ("model", "hf_" + "aB" * 17),
             ("credentials", {"user": "abc"}),
             ("tokens_url", "x?token=abc"),
+            ("db_pass", "abc"),
+            ("my_pass", "Abc123"),
+            ("api_keys", ["abc"]),
+            ("url", "x?api_key=abc"),
+            ("server", "Uid=me;Password=abc;"),
+            ("url", "postgres://me:p@abc@db.invalid/x"),
+            ("url", "postgres://me:p/abc@db.invalid/x"),
         ),
     ],
 )
 def test_secret_option_is_concealed(name, value):
-    assert "<secret>" in json.dumps(conceal({name: value}, "kernel", []))
+    concealed = json.dumps(conceal({name: value}, "kernel", []))
+    assert "<secret>" in concealed and "abc" not in concealed

@@ -27,6 +27,14 @@ open("a", "w"), open("a"), os.replace("a", "b"), os.fsencode("c"), os.system("tr
     assert printed_with_hooks(code) == ["a", "1", "a", "0", "b", "1", "c", "2", "process"]
 
 
+def test_listings_and_tests_for_a_file_are_told_of():
+    code = """
+on_searches(lambda path, caller: print(path), lambda path, caller: print("no", path))
+os.listdir("."), os.scandir("..").close(), os.path.exists("."), os.path.exists("a")
+"""
+    assert printed_with_hooks(code) == [".", "..", "no", "a"]
+
+
 def test_class_of_environ_can_be_exchanged():
     code = """
 from os import environ

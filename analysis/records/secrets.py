@@ -8,24 +8,35 @@ from typing import Any
 # This stands where a secret, or the secret part of a value, would be.
 CONCEALED = "<secret>"
 
-_PASSWORD = re.compile(
-    r"(^|_)(pass(word|wd|phrase)|\w+_(pass|pwd)|pwd|secret|credentials?)$|password$|secret_\w*key$"
+_ACCOUNT = (
+    "db|database|sql|mysql|pg|postgres|redis|mongo|rabbit(mq)?|ldap|smtp|e?mail|ftp|ssh|proxy"
+    "|https?|user|admin|root|login|auth|account|registry|docker"
 )
+_PASSWORD = re.compile(
+    rf"(^|_)(pass(word|wd|phrase)|({_ACCOUNT})_pass|pwd|secrets?|credentials?)$"
+    r"|passwords?$|secret_\w*key$"
+)
+# Any other pass, such as a filter's or a compiler's, is a password only if it is not a plain word.
+_ANY_PASS, _PLAIN = re.compile(r"_pass$"), re.compile(r"[a-z_-]*\d?[a-z_-]*|[A-Z_]*|[\d.e+-]*")
 _TOKEN = re.compile(r"(^|_)(token|(api|auth|access)token|jwt|cookie|pat|auth|authorization)$")
 # A language model has tokens of its own.
 _OF_A_VOCABULARY = re.compile(
     r"(^|_)(bos|eos|eot|pad|unk|mask|sep|cls|class|stop|start|end|special|image|first|last|next|per)"
     r"_token$"
 )
-_KEY = re.compile(r"(api|access|private|auth|license|account|app|client|signing|encryption)_?key$")
+_KEY = re.compile(
+    r"(api|access|private|auth|license|account|app|client|signing|encryption)_?keys?$"
+)
 # Any other key, such as a PRNG's or a dictionary's, is a secret only if it looks like one.
 _ANY_KEY, _RANDOM = (
     re.compile(r"(^|_)key$"),
     re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+/=-]{20,}"),
 )
 _SECRET_PART = re.compile(
-    r"(?<=://)[^/\s@]+(?=@)"
-    r"|(?:(?<=token=)|(?<=password=)|(?<=[?&]key=)|(?<=[?&]sig=)|(?<=ignature=))[^&\s]+"
+    # A URL's user with a password, or a token in the place of its user. A port is no password.
+    r"(?<=://)(?:[^/\s:@]*:(?!\d+/)\S+|[^/\s:@]{20,})(?=@)"
+    r"|(?i:(?<=token=)|(?<=password=)|(?<=pwd=)|(?<=secret=)|(?<=api[_-]key=)|(?<=apikey=)"
+    r"|(?<=[?&]key=)|(?<=[?&]sig=)|(?<=ignature=))[^&;\s]+"
     r"|\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|AKIA)(?=[\w-]*[A-Z])[\w-]{16,}"
 )
 # A wider net, for variables that can be left out at no cost to the job.
@@ -46,6 +57,8 @@ def is_secret(name: str, value: str) -> bool:
         return value.lower() not in ("", "true", "false")
     if _SETTING.fullmatch(value):
         return False
+    if _ANY_PASS.search(words):
+        return not _PLAIN.fullmatch(value)
     if _TOKEN.search(words):
         return not _OF_A_VOCABULARY.search(words)
     return bool(_KEY.search(words) or (_ANY_KEY.search(words) and _RANDOM.fullmatch(value)))

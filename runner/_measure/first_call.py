@@ -49,8 +49,8 @@ def first_step(
     warm_time = None
     flaws = {} if workload.check else state.flaws_of_state(workload, calls)
     replays = state.may_change_the_work(workload, calls) and calls.inputs.remember()
-    replays = all(ranks.gather(replays))
     output, found = _call_once(job, workload, calls, ranks, code)
+    replays = all(ranks.gather(replays)) and any(ranks.gather(calls.inputs.carries_state()))
     # A library's model holds on to a checked output, so a program is replayed before that. A host
     # function may have state that cannot be put back, so it is checked first.
     if replays and calls.program:

@@ -1,18 +1,22 @@
 """The arrays that a host function can reach, which no compiler has listed."""
 
+import contextlib
 import dataclasses
 import functools
+import operator
 import types
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 # A closure may lead on to a whole library.
-_DEEPEST, _MOST_VISITED = 8, 100_000
+_DEEPEST, _MOST_VISITED = 12, 100_000
 
 Array = jax.Array | np.ndarray
+# The steps from a value to one of its arrays, each as Python spells it.
+Place = tuple[str, ...]
 
 
 def arrays_in(value: Any, place: str) -> Iterator[tuple[str, Any]]:
@@ -33,19 +37,25 @@ def _is_a_record(value: Any) -> bool:
 
 
 def closed_over(function: Any) -> dict[str, Array]:
-    """Return the arrays in a function's closure and globals, and in the objects there, by place."""
-    found: dict[str, Array] = {}
+    """Return the arrays in a function's closure and globals, and in the objects there, by name."""
+    return {"".join(place).removeprefix("."): array for place, array in reachable(function).items()}
+
+
+def reachable(root: Any) -> dict[Place, Array]:
+    """Return the arrays that a value leads to, through containers, attributes and closures."""
+    found: dict[Place, Array] = {}
     seen: dict[int, Any] = {}
-    level = [("", function)]
+    level: list[tuple[Place, Any]] = [((), root)]
     for _ in range(_DEEPEST):
-        following: list[tuple[str, Any]] = []
+        following: list[tuple[Place, Any]] = []
         for place, value in level:
-            if id(value) not in seen and len(seen) < _MOST_VISITED:
+            if isinstance(value, Array):
+                found[place] = value
+            elif id(value) not in seen and len(seen) < _MOST_VISITED:
                 seen[id(value)] = value
-                if isinstance(value, Array):
-                    found[place.removeprefix(".")] = value
-                else:
-                    following += [(place + name, member) for name, member in _members(value)]
+                following += [
+                    ((*place, name), each.value) for name, each in _members(value).items()
+                ]
         level = following
     # A file that is mapped takes no memory of its own, and a donated array none any more.
     return {
@@ -57,32 +67,68 @@ def closed_over(function: Any) -> dict[str, Array]:
     }
 
 
-def _members(value: Any) -> list[tuple[str, Any]]:
+def with_array(value: Any, place: Place, array: Array) -> Any:
+    """Put an array at a place that `reachable` has named. Only a tuple is made anew for that."""
+    if not place:
+        return array
+    members = _members(value)
+    # The calls may have changed the shape of their containers.
+    if (member := members.get(place[0])) is None:
+        return value
+    inner = with_array(member.value, place[1:], array)
+    if inner is not member.value and isinstance(value, tuple):
+        items = [inner if each is member else each.value for each in members.values()]
+        return getattr(value, "_make", tuple)(items)
+    if inner is not member.value and member.assign:
+        member.assign(inner)
+    return value
+
+
+class _Member(NamedTuple):
+    value: Any
+    assign: Callable[[Any], None] | None = None
+
+
+def _members(value: Any) -> dict[str, _Member]:
     if isinstance(value, types.ModuleType | type | jax.core.Tracer):
-        return []
+        return {}
     if isinstance(value, types.FunctionType):
-        return [(f".{name}", member) for name, member in _variables_of(value).items()]
+        return _variables_of(value)
     if isinstance(value, types.MethodType):
-        return [("", value.__func__), (".self", value.__self__)]
+        return {"": _Member(value.__func__), ".self": _Member(value.__self__)}
     if isinstance(value, functools.partial):
-        return [("", value.func), (".args", value.args), ("", value.keywords)]
+        return {f".{name}": _Member(getattr(value, name)) for name in ("func", "args", "keywords")}
     if isinstance(value, dict):
-        return [(f"[{key!r}]", member) for key, member in list(value.items())[:_MOST_VISITED]]
+        return {f"[{key!r}]": _item(value, key) for key in list(value)[:_MOST_VISITED]}
     if isinstance(value, list | tuple):
-        return [(f"[{index}]", member) for index, member in enumerate(value[:_MOST_VISITED])]
-    try:
-        attributes = object.__getattribute__(value, "__dict__")
-    except AttributeError:
-        return []
-    return [(f".{name}", member) for name, member in attributes.items()]
+        return {f"[{n}]": _item(value, n) for n in range(min(len(value), _MOST_VISITED))}
+    return _attributes_of(value)
 
 
-def _variables_of(function: types.FunctionType) -> dict[str, Any]:
+def _item(container: Any, key: Any) -> _Member:
+    return _Member(container[key], functools.partial(operator.setitem, container, key))
+
+
+def _attributes_of(value: Any) -> dict[str, _Member]:
+    """Go round the class's own methods, which may be lazy or frozen."""
+    found = {}
+    with contextlib.suppress(AttributeError):
+        own = object.__getattribute__(value, "__dict__")
+        found = {f".{name}": _item(own, name) for name in list(own)}
+    for kind in type(value).__mro__:
+        for name, slot in vars(kind).items() if "__slots__" in vars(kind) else ():
+            if isinstance(slot, types.MemberDescriptorType):
+                with contextlib.suppress(AttributeError):
+                    assign = functools.partial(slot.__set__, value)
+                    found[f".{name}"] = _Member(slot.__get__(value), assign)
+    return found
+
+
+def _variables_of(function: types.FunctionType) -> dict[str, _Member]:
     code, scope = function.__code__, function.__globals__
-    variables = {name: scope[name] for name in code.co_names if name in scope}
+    variables = {f".{name}": _item(scope, name) for name in code.co_names if name in scope}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            variables[name] = cell.cell_contents
-        except ValueError:
-            continue
+        with contextlib.suppress(ValueError):
+            assign = functools.partial(setattr, cell, "cell_contents")
+            variables[f".{name}"] = _Member(cell.cell_contents, assign)
     return variables

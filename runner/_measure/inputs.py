@@ -9,7 +9,7 @@ import numpy as np
 
 from kernels import Workload
 from runner._measure import heap
-from runner._measure.backup import backup_of, has_room_for
+from runner._measure.backup import InitialState, backup_of, has_room_for
 from runner._measure.held_arrays import arrays_in
 from runner._measure.program import Program
 
@@ -34,6 +34,9 @@ class Inputs(Protocol):
 
     def remember(self) -> bool:
         """Keep what the first call will consume, and say whether there was room for that."""
+
+    def carries_state(self) -> bool:
+        """Say whether the second call would get other arrays than the ones that were remembered."""
 
     def rewind(self) -> None:
         """Go back to the arguments that were remembered."""
@@ -91,6 +94,9 @@ class ProgramInputs:
             self._backups = {index: backup_of(leaf) for index, leaf in donated.items()}
         return has_room
 
+    def carries_state(self) -> bool:
+        return bool(self._next_args)
+
     def rewind(self) -> None:
         for index, restore in self._backups.items():
             self.leaves[index] = restore()
@@ -120,7 +126,8 @@ class HostInputs:
             if isinstance(each, np.ndarray) and each.flags.writeable
         ]
         self._has_been_called = False
-        self._backups: dict[int, Callable[[], jax.Array]] = {}
+        self._function = workload.run
+        self._initial: InitialState | None = None
 
     @property
     def leaves(self) -> list[jax.Array]:
@@ -133,27 +140,23 @@ class HostInputs:
         return self.carried
 
     def remember(self) -> bool:
-        if has_room := has_room_for(self.leaves):
-            leaves = enumerate(jax.tree.leaves(self.carried))
-            self._backups = {
-                n: backup_of(leaf) for n, leaf in leaves if isinstance(leaf, jax.Array)
-            }
-        return has_room
+        self._initial = InitialState.keep(self.carried, self._function)
+        return self._initial is not None
+
+    def carries_state(self) -> bool:
+        return bool(self._next_args or (self._initial and self._initial.replaced))
 
     def rewind(self) -> None:
-        leaves, tree = jax.tree.flatten(self.carried)
-        consumed = [n for n in self._backups if n < len(leaves) and _is_deleted(leaves[n])]
-        for index in consumed:
-            leaves[index] = self._backups[index]().block_until_ready()
-        if consumed:
-            self.carried = jax.tree.unflatten(tree, leaves)
+        if self._initial:
+            self.carried = self._initial.put_back()
 
     def functions_output(self, output: Any) -> Any:
         return output
 
     def take(self, output: Any) -> None:
+        self._initial = None
         if self._next_args:
-            self._originals, self._backups = [], {}
+            self._originals = []
             self.carried = _advance(self._next_args, self.carried, output)
             _require_alive(self.leaves)
             jax.block_until_ready(self.carried)

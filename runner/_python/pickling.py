@@ -19,6 +19,9 @@ class _Pickler(cloudpickle.Pickler):
         # A job has an environment of its own, and this one's secrets must not be stored.
         if value is os.environ or value is os.environb:
             return getattr, (os, "environ" if value is os.environ else "environb")
+        # Its class cannot be made without the function, as pickle would.
+        if type(value).__name__ == "custom_vjp":
+            return object.__new__, (type(value),), vars(value)
         if type(value).__name__ != "PjitFunction":
             return super().reducer_override(value)
         # JAX's own pickle of a jitted function can be called, but has lost what `lower` needs.

@@ -13,6 +13,9 @@ MISSING, UNSET = "missing", "unset"
 # In a submitter's record, for a variable that the launcher sets anew for each job.
 BY_JOB = "job"
 
+# After `FOLDER/*.SUFFIX`, this says that only the names of those files count.
+NAMES = " (names)"
+
 # Of a larger file, only so many blocks are read.
 _WHOLE_BYTES = 2**24
 _BLOCKS, _BLOCK_BYTES = 16, 2**16
@@ -51,6 +54,9 @@ def input_hash(name: str, here: Path) -> str:
     """Hash what `input_name` has named. `FOLDER/*.SUFFIX` stands for all such files."""
     path = here / (Path(name).expanduser() if name.startswith("~/") else name)
     try:
+        if path.name.endswith(NAMES):
+            found = path.parent.glob(path.name.removesuffix(NAMES))
+            return _digest(repr(sorted(each.name for each in found)).encode())
         if path.name.startswith("*"):
             files = sorted(path.parent.glob(path.name))
             facts = [(each.name, each.stat().st_size, _edited(each, here)) for each in files]

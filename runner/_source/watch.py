@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from runner._source.imports import is_users_module
-from runner._source.inputs import MISSING, content_hash, input_hash, input_name
+from runner._source.inputs import MISSING, NAMES, content_hash, input_hash, input_name
 from runner._source.libraries import install_folder, library_of
 from runner._unstable import python_hooks
 
@@ -59,12 +59,16 @@ class Watch:
         # When each file was last written before something was given it that may write it unseen.
         self._handed_over: dict[Path, int] = {}
         self._kinds: Counter[Path] = Counter()
+        self._listed: set[Path] = set()
         self._first_process = float("inf")
         self._has_listed_variables = False
         self._notes_reads = True
         self._own_work = threading.local()
         python_hooks.on_modules(self._is_users_module, self._note_module)
         python_hooks.on_files(self._unless_nested(self._note_file), self._note_process)
+        python_hooks.on_searches(
+            self._unless_nested(self._note_folder), self._unless_nested(self._note_absence)
+        )
         python_hooks.on_variables(
             self._unless_nested(self._note_variable), self._unless_nested(self._note_listing)
         )
@@ -89,7 +93,9 @@ class Watch:
     def written(self) -> set[str]:
         """The files that the kernel has written, and that are still there."""
         changed = [path for path, then in [*self._handed_over.items()] if _edited(path) != then]
-        paths = (path for path in (*self._written, *changed) if _edited(path))
+        # What was missing and is there now, the kernel has made in some way.
+        made = [self._here / name for name, code in [*self._files.items()] if code == MISSING]
+        paths = (path for path in (*self._written, *changed, *made) if _edited(path))
         return {input_name(path, self._here) for path in paths}
 
     @property
@@ -97,7 +103,10 @@ class Watch:
         """The hash of each file as it was when the kernel first read it."""
         written = {input_name(path, self._here) for path in [*self._written]} | self.written
         kinds = {str(_kind_of(Path(name))) for name in written}
-        return {name: code for name, code in self._files.items() if name not in written | kinds}
+        own = written | kinds
+        return {
+            name: code for name, code in self._files.items() if name.removesuffix(NAMES) not in own
+        }
 
     def _unless_nested(self, note: Callable[..., None]) -> Callable[..., None]:
         """Noting a file opens files too. Nothing that goes wrong in it may fail the kernel."""
@@ -129,8 +138,9 @@ class Watch:
             return
         if not self._is_for_the_kernel(caller):
             return
-        path = Path(os.path.abspath(os.fsdecode(file)))  # noqa: PTH100
-        if not self._may_be_an_input(path):
+        path = _absolute(file)
+        # Only a file that an option names has no caller.
+        if not self._may_be_an_input(path, is_named=caller is None):
             return
         edited = _edited(path)
         if flags & os.O_RDWR:
@@ -142,17 +152,31 @@ class Watch:
         elif not flags & os.O_RDWR and path.is_relative_to(self._here) and not path.exists():
             self._files.setdefault(input_name(path, self._here), MISSING)
 
+    def _note_folder(self, folder: Any, caller: FrameType) -> None:
+        if self._notes_reads and self._is_for_the_kernel(caller):
+            self._listed.add(_absolute(folder))
+
+    def _note_absence(self, file: Any, caller: FrameType) -> None:
+        """Count a file that the user's own code would have used, had it been there."""
+        if self._notes_reads and self._is_users_frame(caller):
+            self._note_file(file, os.O_RDONLY, caller)
+
     def _note_read(self, path: Path) -> None:
         name = input_name(path, self._here)
         if name in self._files:
             return
+        # The kernel may have chosen the file from its folder's listing, as the newest perhaps.
+        if path.parent in self._listed:
+            names = input_name(_kind_of(path), self._here) + NAMES
+            if names not in self._files:
+                self._files[names] = input_hash(names, self._here)
         self._kinds[_kind_of(path)] += 1
         if self._kinds[_kind_of(path)] > _FILES_OF_A_KIND:
             name = input_name(_kind_of(path), self._here)
         if name not in self._files:
             self._files[name] = input_hash(name, self._here)
 
-    def _may_be_an_input(self, path: Path) -> bool:
+    def _may_be_an_input(self, path: Path, is_named: bool) -> bool:
         if path.is_relative_to(self._results) or _BOOKKEEPING.intersection(path.parts):
             return False
         if folder := install_folder(path):
@@ -169,7 +193,7 @@ class Watch:
             and not (is_in_project and self._here.is_relative_to(folder))
             for folder in _SYSTEM
         )
-        return not is_hidden and not is_systems
+        return (is_named or not is_hidden) and not is_systems
 
     def _is_for_the_kernel(self, caller: FrameType | None) -> bool:
         """Say whether the kernel has caused a call, by itself or through a library."""
@@ -208,7 +232,7 @@ class Watch:
         """Return the texts in the user's running functions that may begin a variable's name."""
         frames = filter(self._is_users_frame, _outwards(asker))
         constants = (each for frame in frames for each in frame.f_code.co_consts)
-        return tuple(each for each in constants if isinstance(each, str) and len(each) > 2)
+        return tuple(each for each in constants if isinstance(each, str) and len(each) > 1)
 
 
 def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
@@ -219,6 +243,10 @@ def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
 
 def _module_of(frame: FrameType) -> str:
     return frame.f_globals.get("__name__") or ""
+
+
+def _absolute(file: Any) -> Path:
+    return Path(os.path.abspath(os.fsdecode(file)))  # noqa: PTH100
 
 
 def _kind_of(path: Path) -> Path:

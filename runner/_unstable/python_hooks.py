@@ -3,10 +3,12 @@
 Each hook lasts as long as the process.
 """
 
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
+from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
@@ -41,6 +43,35 @@ def on_files(
 
 
 _AUDITED = frozenset(["open", "os.rename", "subprocess.Popen", "os.system", "os.posix_spawn"])
+
+
+def on_searches(
+    listing: Callable[[Any, FrameType], None], missing: Callable[[Any, FrameType], None]
+) -> None:
+    """Call these with the path and the caller, for a folder's listing and for an absent file."""
+
+    def audit(event: str, args: tuple[Any, ...]) -> None:
+        if event in ("os.listdir", "os.scandir"):
+            listing("." if args[0] is None else args[0], sys._getframe(1))
+
+    # Python has no audit event for `os.stat`.
+    def telling(test: Callable[..., bool]) -> Callable[..., bool]:
+        @functools.wraps(test)
+        def told(path: Any, **options: Any) -> bool:
+            if not (is_there := test(path, **options)):
+                missing(path, sys._getframe(1))
+            return is_there
+
+        return told
+
+    sys.addaudithook(audit)
+    for owner, name in (
+        (os.path, "exists"),
+        (os.path, "isfile"),
+        (Path, "exists"),
+        (Path, "is_file"),
+    ):
+        setattr(owner, name, telling(getattr(owner, name)))
 
 
 def on_variables(
