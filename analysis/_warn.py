@@ -1,8 +1,12 @@
 """Warnings about the data. A notebook shows them as warnings, and the commands print them."""
 
+import contextlib
 import inspect
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+
+from analysis.records.errors import InputError
 
 
 class DataWarning(UserWarning):
@@ -15,8 +19,22 @@ class Unreadable(DataWarning):
 
 def warn(message: str, category: type[DataWarning] = DataWarning) -> None:
     """Warn at the user's own line, however deep in this package the cause was found."""
-    package = str(Path(__file__).parent)
+    ours = str(Path(__file__).parent), contextlib.__file__
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_code.co_filename.startswith(package):
+    while frame and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextlib.contextmanager
+def warning_of_notes() -> Iterator[list[str]]:
+    """Yield a list for the notes that computing returns, and warn of each, even after an error."""
+    notes: list[str] = []
+    try:
+        yield notes
+    except InputError as error:
+        notes += error.notes
+        raise
+    finally:
+        for note in dict.fromkeys(notes):
+            warn(note)

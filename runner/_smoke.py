@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from analysis.records.bandwidth import bus_factor
 from analysis.records.cards import Card, cards, devices_named
 from analysis.records.directory import job_folder, read_rows
 from analysis.records.flags import Flag
@@ -162,7 +161,7 @@ def _bus_bandwidth(rows: Sequence[Row]) -> tuple[float, str]:
     """Return the GB/s of the largest message, and words for that and for the smallest's time."""
     by_size = sorted(rows, key=lambda row: row.comm_bytes or 0)
     small, large = by_size[0], by_size[-1]
-    sent = (large.comm_bytes or 0) * bus_factor(large.kind, large.devices or 1)
+    sent = (large.comm_bytes or 0) * Kind(large.kind).bus_factor(large.devices or 1)
     rate = sent / (large.median_time or 1) / 1e6
     text = (
         f"{large.function} on {large.devices} devices has a bus bandwidth of {number(rate, 3)} "

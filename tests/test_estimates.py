@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from landscapes import NOISES
 
-from analysis.records.ratios import log_ratio, mean_of
+from analysis.records.statistics import log_ratio, mean_of
 from runner._study.stopping import relative_width, repeats_to_add, t_quantile
 
 TRIALS = 3000

@@ -7,8 +7,9 @@ import pytest
 from synthetic import cluster_study, row, write
 
 import analysis
-from analysis._figures.gallery import choose_sheets
-from analysis._tables.study import make_study
+from analysis._report.gallery import choose_sheets
+from analysis._report.study import make_study
+from analysis.records.metrics import Metric
 
 
 @pytest.fixture
@@ -68,10 +69,10 @@ def test_interval_that_leaves_the_axis_is_marked(load):
 
 def test_report_splits_a_large_study_by_size(load):
     runs = load([*cluster_study(sizes=3, repeats=1), row(9, 256, grid=4096)])
-    sheets, _ = choose_sheets(make_study(runs, "median_time"))
-    strong = [sheet.table.frame for sheet in sheets if sheet.kind == "strong"]
-    assert all(points["curve"].nunique() <= 8 for points in strong)
-    assert sum(map(len, strong)) >= 3 * 8 * 9
+    sheets, _ = choose_sheets(make_study(runs, Metric.named("median_time")))
+    strong = [sheet.subject for sheet in sheets if sheet.kind == "strong"]
+    assert all(len(each.curves) <= 8 for each in strong)
+    assert sum(len(each.points) for each in strong) >= 3 * 8 * 9
 
 
 def test_six_sizes_of_eight_series_stay_readable(load):

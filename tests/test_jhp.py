@@ -28,6 +28,14 @@ def _files(workdir):
     save("v100/JAX.csv", *lines)
 
 
+def values(scaling):
+    return [point.value.value for point in scaling.points]
+
+
+def drawn(figure):
+    return list(figure.axes[0].lines[0].get_ydata())
+
+
 def plot(flags, *more):
     args = make_parser().parse_args(["plot", "-f", "v100/JAX.csv", *flags.split(), *more])
     args.output = None
@@ -40,10 +48,10 @@ def legend(figure):
 
 def test_fastest_labels_each_point_with_its_own_pdims_and_reports_ties(analyse):
     figure, table = plot("-sc Strong -d 64")
-    assert list(table.frame["value"]) == [40, 11, 4]
+    assert values(table) == [40, 11, 4]
     assert [text.get_text() for text in figure.axes[0].texts] == ["1x1", "1x4*", "8x2"]
     done = analyse("plot", "-f", "v100/JAX.csv", "-pd", "-o", "out/figure.pdf")
-    assert "2x2 ties, 4x1 +9%" in done.stdout and "At 2 points" in done.stderr
+    assert "2x2 +1% unclear, 4x1 +9%" in done.stdout and "At 2 points" in done.stderr
     assert Path("out/figure.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -59,7 +67,7 @@ def test_fastest_labels_each_point_with_its_own_pdims_and_reports_ties(analyse):
     ],
 )
 def test_filters_and_strategies(flags, pdims):
-    assert set(plot(f"-sc s -d 64 {flags}")[1].frame["pdims"]) == pdims
+    assert {point.pdims for point in plot(f"-sc s -d 64 {flags}")[1].points} == pdims
 
 
 @pytest.mark.parametrize(
@@ -75,14 +83,14 @@ def test_filters_and_strategies(flags, pdims):
 )
 def test_views_and_size_queries(flags, view, times):
     table = plot(flags)[1]
-    assert (table.view, list(table.frame["value"])) == (view, times)
+    assert (table.view, values(table)) == (view, times)
 
 
 def test_weak_pairs_of_unequal_work_get_a_curve_and_no_efficiency():
     with pytest.warns(UserWarning, match="not constant"):
         figure, table = plot("-sc Weak -g 1 16 -d 64 128 --weak_ideal_line --weak_reverse_axes -db")
     [ax] = figure.axes
-    assert (list(table.frame["value"]), table.frame["curve"].nunique(), ax.get_ylabel()) == (
+    assert (values(table), len(table.curves), ax.get_ylabel()) == (
         [40, 32],
         1,
         "Devices",
@@ -99,11 +107,11 @@ def test_same_name_in_two_folders_gives_two_curves():
 
 
 def test_units_columns_and_looks():
-    figure, table = plot("-d 64 -pm temp_size -mu KB -xl GPUs -tl Memory -fs 7 3")
-    assert set(table.frame["value"]) == {4}
+    figure, _ = plot("-d 64 -pm temp_size -mu KB -xl GPUs -tl Memory -fs 7 3")
+    assert set(drawn(figure)) == {4}
     assert (figure.axes[0].get_ylabel(), figure.axes[0].get_xlabel()) == ("Temp size (KiB)", "GPUs")
     assert (figure.get_suptitle(), tuple(figure.get_size_inches())) == ("Memory", (7, 3))
-    assert set(plot("-d 64 -pm temp_size -mu GiB")[1].frame["value"]) == {2**-18}
+    assert set(drawn(plot("-d 64 -pm temp_size -mu GiB")[0])) == {2**-18}
     assert legend(plot("-d 64 -pt min_time jit_time --ideal_line")[0])[:3] == [
         "jit_time",
         "min_time",
@@ -113,7 +121,7 @@ def test_units_columns_and_looks():
 
 def test_deviation_is_plotted_and_rows_without_a_value_are_named():
     save("v100/JAX.csv", jhp_line(1, slowest=11), jhp_line(1, 2, slowest=21, memory=["N/A"] * 4))
-    assert list(plot("-pt std_time")[1].frame["value"]) == [3, 6]
+    assert values(plot("-pt std_time")[1]) == [3, 6]
     with pytest.warns(UserWarning, match="no temp_size .*FFT 64x64x64 on 2x1 in v100/JAX.csv"):
         plot("-pm temp_size")
     with pytest.warns(UserWarning, match="inflated mean_time in 2 rows"):
@@ -126,7 +134,7 @@ def test_every_placeholder_is_filled_and_dollars_stay_text(analyse):
     listed = " ".join(
         word for word in analyse("label_help").stdout.split("hold:")[1].split() if "%" in word
     )
-    assert "%" not in plot("-d 64 -l", listed)[1].frame["label"][0]
+    assert "%" not in plot("-d 64 -l", listed)[1].curves[0].label
 
 
 @pytest.mark.parametrize(
@@ -243,7 +251,7 @@ def test_weak_without_pairs_is_time_against_size_as_in_version_0_2():
         figure = jhp.plot_weak_scaling(["sizes.csv"])
         table = plot("-sc Weak -g 1 -d 10 50 -f sizes.csv")[1]
     assert (2, 7, 30) in {tuple(line.get_ydata()) for line in figure.axes[0].lines}
-    assert (table.view, list(table.frame["value"])) == ("size", [2, 7])
+    assert (table.view, values(table)) == ("size", [2, 7])
     save("weak.csv", jhp_line(2, size=10), jhp_line(3, 8, size=20))
     assert plot("-sc Weak -f weak.csv")[1].view == "weak"
 

@@ -110,9 +110,10 @@ def test_site_stands_beside_our_own_collectives(analyse):
     paths = write(Path("ours.csv"), ours), save("site.log", log())
     assert list(bandwidths(analyse, *paths)["backend"]) == ["nccl"] * 4 + ["nccl-tests"] * 4
 
-    from analysis._figures.collectives import draw_collectives
-    from analysis._tables.collectives import collectives
+    from analysis._hardware.collectives import collectives
+    from analysis._hardware.figures import draw_collectives
+    from analysis.records.metrics import Metric
 
-    figure = draw_collectives(collectives(analysis.load(*paths), "mean_time"))
+    figure = draw_collectives(collectives(analysis.load(*paths), Metric.named("mean_time")))
     assert len(figure.axes) == 2
     assert "nccl-tests" in " ".join(text.get_text() for text in figure.legends[0].get_texts())

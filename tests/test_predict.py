@@ -7,8 +7,8 @@ import pytest
 from synthetic import jhp_line, load, row, save, write
 
 import analysis
-from analysis._figures.predictions import draw_predictions
-from analysis._tables.predict import predictions
+from analysis._predict.figure import draw_predictions
+from analysis._predict.predictions import predictions
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -102,9 +102,7 @@ def test_predict_command_on_a_jhp_file_draws_predictions_apart(analyse):
         "keeps 70% is 16"
         in analyse("predict", "old.csv", "--devices", 64, 128, "-o", "next.pdf").stdout
     )
-    [ax] = draw_predictions(
-        predictions(analysis.load("old.csv"), [64, 128], None, 1, 0.7, None)
-    ).axes
+    [ax] = draw_predictions(predictions(analysis.load("old.csv"), [64, 128], None, None)).axes
     marks = {line.get_marker(): tuple(line.get_xdata()) for line in ax.lines}
     assert (marks["o"], marks["x"], ax.texts[0].get_text()) == (
         (4, 8, 16, 32),

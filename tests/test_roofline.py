@@ -11,8 +11,10 @@ from commands import run
 from synthetic import row, save, write
 
 import analysis
-from analysis._roofline import read_given_roofs
-from analysis._tables.roofline import roofline
+from analysis._commands.load import read_given_roofs
+from analysis._hardware.exhibits import roofline_exhibit
+from analysis._hardware.roofline import roofline
+from analysis._warn import warning_of_notes
 
 pytestmark = [
     pytest.mark.usefixtures("workdir"),
@@ -42,7 +44,10 @@ PROBES = [
 
 def table(rows, peaks=None, **options):
     runs = analysis.load(write(Path("runs.csv"), rows))
-    return roofline(runs, read_given_roofs(peaks), **options).to_public().set_index("function")
+    with warning_of_notes() as notes:
+        found = roofline(runs, read_given_roofs(peaks), **options)
+        notes += found.notes
+    return roofline_exhibit(found).to_frame().set_index("function")
 
 
 def test_roofs_are_the_best_probes_and_each_point_gets_its_bound():

@@ -17,5 +17,5 @@ def draw_sheet(sheet, files):
 
 if __name__ == "__main__":
     sys.path[0] = os.getcwd()  # noqa: PTH109
-    sys.modules["analysis._figures.sheets"] = SimpleNamespace(draw_sheet=draw_sheet)
+    sys.modules["analysis._report.drawing"] = SimpleNamespace(draw_sheet=draw_sheet)
     runpy.run_module("runner", run_name="__main__", alter_sys=True)

@@ -1,1 +1,1 @@
-"""`python -m analysis`: arguments in, tables and files out."""
+"""The two fronts: the commands of the shell, and the functions of a notebook."""

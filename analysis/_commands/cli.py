@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from analysis._commands import report, table_commands
+from analysis._commands import report, tables
 from analysis._commands.console import as_a_command
 from analysis._jhp import commands as jhp_commands
 from analysis.records.errors import InputError
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     args = make_parser().parse_args(argv)
     try:
-        with as_a_command():
+        with as_a_command() as args.notes:
             return args.run(args) or 0
     except InputError as error:
         print(f"error: {one_line(str(error))}", file=sys.stderr)
@@ -50,7 +50,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="OURS=THEIRS[:UNIT]",
         help="name a plain table's column, as in --map devices=ranks --map time=elapsed:s",
     )
-    table_commands.add_commands(commands, reading)
+    tables.add_commands(commands, reading)
     report.add_command(commands, reading)
     jhp_commands.add_commands(commands, reading)
     return parser

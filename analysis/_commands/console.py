@@ -8,13 +8,16 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from analysis._warn import DataWarning
+from analysis._warn import DataWarning, warning_of_notes
 from analysis.records.text import one_line
 
 
 @contextlib.contextmanager
-def as_a_command() -> Iterator[None]:
-    """Draw without a screen, and print each warning once, on standard error."""
+def as_a_command() -> Iterator[list[str]]:
+    """Draw without a screen, and print each warning once, on standard error.
+
+    It yields a list for notes, which are printed as warnings at the end.
+    """
     os.environ["MPLBACKEND"] = "agg"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -28,7 +31,8 @@ def as_a_command() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("always", DataWarning)
         warnings.showwarning = show  # type: ignore[assignment]
-        yield
+        with warning_of_notes() as notes:
+            yield notes
 
 
 @contextlib.contextmanager

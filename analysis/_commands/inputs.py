@@ -1,30 +1,18 @@
 """The flags that choose and read a command's rows, and those that shape the table it prints."""
 
 import argparse
-from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import replace
 
 import pandas as pd
 
-from analysis._load import load
-from analysis._report.exhibits import Exhibit
-from analysis._report.formats import as_csv, as_text
-from analysis._report.latex import as_latex
-from analysis._report.markdown import as_markdown
-from analysis._tables.budget import Budget
-from analysis._tables.collectives import Collectives
-from analysis._tables.compare import Comparison
-from analysis._tables.predict import Predictions
-from analysis._tables.ranking import Ranking
-from analysis._tables.roofline import Roofline
-from analysis._tables.scaling import Curves
-from analysis._tables.where import parse_conditions, select_rows
+from analysis._commands.load import load
+from analysis._points.where import parse_conditions, select_rows
+from analysis._render.exhibit import Exhibit
+from analysis._render.latex import as_latex
+from analysis._render.paper import as_markdown
+from analysis._render.text import as_csv, as_text
 
-FORMATS = ("text", "csv", "markdown", "latex")
-
-AnyTable = TypeVar(
-    "AnyTable", Curves, Collectives, Roofline, Comparison, Ranking, Predictions, Budget
-)
+_FORMATS = {"text": as_text, "csv": as_csv, "markdown": as_markdown, "latex": as_latex}
 
 
 def add_inputs(command: argparse.ArgumentParser) -> None:
@@ -59,7 +47,7 @@ def add_baseline(command: argparse.ArgumentParser) -> None:
 
 def add_table_flags(command: argparse.ArgumentParser) -> None:
     """Declare the flags of a command that prints a table."""
-    command.add_argument("--format", choices=FORMATS, default="text")
+    command.add_argument("--format", choices=_FORMATS, default="text")
     command.add_argument(
         "--columns",
         type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
@@ -77,7 +65,7 @@ def load_all(args: argparse.Namespace, *paths: str) -> pd.DataFrame:
 
 def chosen_rows(args: argparse.Namespace, runs: pd.DataFrame) -> pd.DataFrame:
     """Apply `--where`."""
-    return select_rows(runs, parse_conditions(args.where))
+    return select_rows(runs, parse_conditions(args.where), args.notes)
 
 
 def wants_plain_text(args: argparse.Namespace) -> bool:
@@ -85,25 +73,10 @@ def wants_plain_text(args: argparse.Namespace) -> bool:
     return args.format == "text" and not args.columns
 
 
-def print_table(
-    args: argparse.Namespace,
-    table: AnyTable,
-    text: Callable[[AnyTable], str],
-    exhibit: Callable[[AnyTable], Exhibit],
-) -> None:
-    """Print the table in the form that was asked for."""
-    if wants_plain_text(args):
-        print(text(table))
-    elif args.format == "csv" and not args.columns:
-        print(as_csv(table.to_public()))
-    elif len(table.frame):
-        shown = exhibit(table)
-        print(_written(shown.choosing(args.columns) if args.columns else shown, args))
-
-
-def _written(exhibit: Exhibit, args: argparse.Namespace) -> str:
-    style = args.format
-    if style in ("csv", "text"):
-        table = exhibit.frame[list(exhibit.columns)]
-        return as_csv(table) if style == "csv" else as_text(table)
-    return as_latex(exhibit, args.label) if style == "latex" else as_markdown(exhibit)
+def print_exhibit(args: argparse.Namespace, exhibit: Exhibit) -> None:
+    """Print the table in the form that was asked for, and keep its notes for the end."""
+    args.notes += exhibit.notes
+    exhibit = exhibit.choosing(args.columns) if args.columns else exhibit
+    # A comparison whose points all fail has no row for a paper.
+    if exhibit.flags or args.format in ("text", "csv"):
+        print(_FORMATS[args.format](replace(exhibit, label=args.label)))

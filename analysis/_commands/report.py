@@ -8,11 +8,11 @@ from typing import Any
 
 from analysis._commands.console import as_a_command
 from analysis._commands.inputs import add_baseline, add_inputs, chosen_rows, load_all
-from analysis._load import load
-from analysis._report.terminal import study_text
+from analysis._commands.load import load
+from analysis._points.rows import choose_time
+from analysis._render.text import as_text
+from analysis._report.study import make_study
 from analysis._report.write import write_report
-from analysis._tables.runs import choose_time
-from analysis._tables.study import make_study
 from analysis.records.directory import gather, is_sweep
 from analysis.records.errors import InputError
 
@@ -32,14 +32,15 @@ def add_command(commands: Any, reading: argparse.ArgumentParser) -> None:
 
 def show_sweep(sweep: Path) -> None:
     """Print a sweep's tables, and write its figures and page. This is what `runner` calls."""
-    with as_a_command():
+    with as_a_command() as notes:
         try:
             runs = load(sweep)
-            study = make_study(runs, choose_time(runs, None))
-            print(study_text(study), flush=True)
-            *figures, page = write_report(study, sweep, anew=False)
+            study = make_study(runs, choose_time(runs, None, notes))
+            notes += study.notes
+            print(*map(as_text, study.main_exhibits()), sep="\n\n", flush=True)
+            *figures, page = write_report(study, sweep, notes, anew=False)
         except InputError as error:
-            print(f"warning: {error}", file=sys.stderr)
+            notes.append(str(error))
             return
     print(f"\nReport: {page}", file=sys.stderr)
     if figures:
@@ -52,12 +53,13 @@ def _report(args: argparse.Namespace) -> None:
             f"-o names the folder for report.html and plots/: try -o {args.output.with_suffix('')}."
         )
     runs = chosen_rows(args, load_all(args))
-    study = make_study(runs, choose_time(runs, args.metric), args.baseline)
+    study = make_study(runs, choose_time(runs, args.metric, args.notes), args.baseline)
+    args.notes += study.notes
     sweep = Path(args.paths[0])
     if args.output is None and len(args.paths) == 1 and is_sweep(sweep):
-        written = write_report(study, sweep)
+        written = write_report(study, sweep, args.notes)
         with contextlib.suppress(OSError):
             gather(sweep)
     else:
-        written = write_report(study, args.output or Path("report"))
+        written = write_report(study, args.output or Path("report"), args.notes)
     print(*written, sep="\n")

@@ -126,9 +126,9 @@ def _plot(args: argparse.Namespace) -> None:
     # Imported here, so that the other commands do not wait for matplotlib.
     from analysis._jhp.plot import draw_plot
 
-    _, curves = draw_plot(plot_request(args))
-    if ties := int((curves.frame["ties"] != "").sum()):
-        message = f"At {counted(ties, 'point')}, marked *, the fastest pdims ties with another."
+    _, scaling = draw_plot(plot_request(args))
+    if close := sum(bool(point.close_pdims) for point in scaling.points):
+        message = f"At {counted(close, 'point')}, marked *, another pdims may be as fast."
         print(message, file=sys.stderr)
     print(args.output)
 

@@ -7,12 +7,12 @@ import pandas as pd
 
 from analysis._jhp.layouts import JHP_COLUMNS, jhp_cells
 from analysis._jhp.rows import DIALECT
+from analysis._points.labels import series_labels
+from analysis._points.run import Run, cells_of, grouped, runs_of
+from analysis._points.series import reconcile, series_keys
 from analysis._read.paths import Paths, Source, find_sources
 from analysis._read.runs import read_runs
-from analysis._report.formats import row_mappings
-from analysis._tables.labels import series_labels
-from analysis._tables.series import reconcile, series_keys
-from analysis._warn import warn
+from analysis._warn import warn, warning_of_notes
 from analysis.records.errors import InputError
 from analysis.records.schema import COLUMNS, Status, is_spread
 from analysis.records.text import counted
@@ -75,7 +75,7 @@ def _merged_name(source: Source) -> Path:
 def _in_our_format(rows: pd.DataFrame) -> str:
     own = [name for name in rows if name not in (*COLUMNS, "source") and not is_spread(name)]
     filled = [name for name in own if (rows[name].fillna("") != "").any()]
-    return to_csv(row_mappings(rows), [*COLUMNS, *filled])
+    return to_csv(cells_of(rows), [*COLUMNS, *filled])
 
 
 def _in_jhp_format(rows: pd.DataFrame) -> str:
@@ -86,11 +86,17 @@ def _in_jhp_format(rows: pd.DataFrame) -> str:
     if finished.empty:
         raise InputError(f"no job of {rows['source'].iloc[0]} has a result to write.")
     keys = series_keys(finished)
-    finished = reconcile(finished, keys)
+    with warning_of_notes() as notes:
+        runs = runs_of(reconcile(finished, keys, notes))
     others = [key for key in keys if key not in JHP_COLUMNS]
-    alike = finished.groupby(["function", "precision", "backend"])
-    details = pd.concat(series_labels(part, others) for _, part in alike)
-    # jax-hpc-profiler counts the commas of the first line to tell the layout.
-    names = (finished["function"] + " " + details).str.strip().str.replace(",", ";")
-    named = finished.assign(function=names, backend=finished["backend"].str.upper())
-    return to_csv(map(jhp_cells, row_mappings(named)), JHP_COLUMNS[:19], header=False)
+    details: dict[Run, str] = {}
+    for alike in grouped(
+        runs, lambda run: run.values_of(["function", "precision", "backend"])
+    ).values():
+        details |= series_labels(alike, others)
+    lines = []
+    for run in runs:
+        # jax-hpc-profiler counts the commas of the first line to tell the layout.
+        name = f"{run.row.function} {details[run]}".strip().replace(",", ";")
+        lines.append(jhp_cells({**run.cells, "function": name, "backend": run.row.backend.upper()}))
+    return to_csv(lines, JHP_COLUMNS[:19], header=False)

@@ -6,17 +6,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from analysis._figures.points import metric_label
-from analysis._figures.scaling import Look, draw_curves
 from analysis._jhp.labels import apply_template
 from analysis._jhp.layouts import JHP_SIZES
-from analysis._jhp.plot import decompositions_text, make_plot_curves
+from analysis._jhp.plot import decompositions_text, make_plot
 from analysis._jhp.request import Request, memory_unit, time_unit
 from analysis._jhp.rows import load_paths
 from analysis._jhp.selection import apply_strategy, select
+from analysis._points.curve import View
+from analysis._points.rows import volumes
 from analysis._read.columns import add_missing_columns
-from analysis._tables.runs import volumes
-from analysis._tables.scaling import View
+from analysis._scaling.figure import Look, draw_scaling
 from analysis.records.schema import TIMES, Status, is_spread
 from analysis.records.text import SIZE_UNITS, TIME_UNITS
 
@@ -53,15 +52,14 @@ def draw_frame(ax: Axes, frame: pd.DataFrame, name: str, x_column: str, request:
     # These are made again from their JSON columns.
     spread = [column for column in frame if is_spread(str(column))]
     runs = add_missing_columns(frame.drop(columns=spread)).assign(series=name)
-    curves, look = make_plot_curves(runs, _view(runs, x_column), request)
-    curves = apply_template(curves, request.label_text)
+    scaling, look = make_plot(runs, _view(runs, x_column), request)
+    scaling = apply_template(scaling, request.label_text)
     if request.print_decompositions:
-        print(decompositions_text(curves))
-    label = look.y_label
-    units = "memory_units" if curves.metric in JHP_SIZES else "time_units"
+        print(decompositions_text(scaling, look))
+    units, label = "memory_units" if scaling.metric.is_size else "time_units", None
     if units in frame:
-        label = metric_label(curves.metric, frame[units].iloc[0])
-    return draw_curves(curves, Look(y_label=label, ideal=False), ax)
+        label = f"{scaling.metric.column.label} ({frame[units].iloc[0]})"
+    return draw_scaling(scaling, Look(unit=look.unit, y_label=label, ideal=False), ax)
 
 
 def _view(runs: pd.DataFrame, x_column: str) -> View:

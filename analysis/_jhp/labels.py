@@ -1,15 +1,15 @@
 """jax-hpc-profiler's label templates."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
-from analysis._report.formats import aligned
-from analysis._tables.problems import shape_names
-from analysis._tables.scaling import Curves
-from analysis._tables.series import group_ids
-from analysis.records.text import one_line
+from analysis._points.point import Point
+from analysis._points.run import grouped
+from analysis._scaling.curves import Scaling
+from analysis.records.text import aligned, one_line
 
 _PLACEHOLDERS = {
     ("m", "method_name", "methodname"): "the file's name",
@@ -37,33 +37,36 @@ def label_help() -> str:
     return f"A label such as -l '%m% %f% (%pr%)' may hold:\n\n{aligned(lines)}"
 
 
-def apply_template(curves: Curves, template: str | None) -> Curves:
+def apply_template(scaling: Scaling, template: str | None) -> Scaling:
     """Label the curves. Those that the template would not tell apart keep their usual label too."""
     if not template:
-        return curves
-    points = curves.frame
-    series = group_ids(points, curves.keys)
+        return scaling
     # What a curve holds fixed is its own. What varies along it is given for the whole series, to
     # keep the legend short.
-    fixed = "g" if curves.view == "size" else "d"
-    labels = {}
-    for _, rows in points.groupby(series):
-        shared = _placeholder_values(rows)
-        for number, curve in rows.groupby("curve"):
-            labels[number] = _fill(template, shared | {fixed: _placeholder_values(curve)[fixed]})
-    texts = points["curve"].map(labels)
-    clashes = series.groupby(texts).transform("nunique") > 1
-    texts = texts.mask(clashes, texts + " (" + points["label"] + ")")
-    return curves.with_frame(points.assign(label=texts))
+    fixed = "g" if scaling.view == "size" else "d"
+    texts = {}
+    for curves in grouped(scaling.curves, lambda curve: curve.label).values():
+        shared = _placeholder_values([point for curve in curves for point in curve.points])
+        for curve in curves:
+            texts[curve] = _fill(
+                template, shared | {fixed: _placeholder_values(curve.points)[fixed]}
+            )
+    series = Counter(text for text, _ in {(text, curve.label) for curve, text in texts.items()})
+    return scaling.with_curves(
+        replace(
+            curve, label=texts[curve] + (f" ({curve.label})" if series[texts[curve]] > 1 else "")
+        )
+        for curve in scaling.curves
+    )
 
 
 def _fill(template: str, values: dict[str, str]) -> str:
     return one_line(_PLACEHOLDER.sub(lambda match: values[_SHORT_NAMES[match[1]]], template))
 
 
-def _placeholder_values(rows: pd.DataFrame) -> dict[str, str]:
-    first = rows.iloc[0]
-    pdims = first["pdims"] if rows["pdims"].nunique() == 1 else "fastest"
+def _placeholder_values(points: Sequence[Point]) -> dict[str, str]:
+    first = points[0].cells
+    pdims = first["pdims"] if len({point.pdims for point in points}) == 1 else "fastest"
     return {
         "m": first["series"] or Path(first["source"]).stem,
         "f": first["function"],
@@ -71,9 +74,11 @@ def _placeholder_values(rows: pd.DataFrame) -> dict[str, str]:
         "pr": first["precision"],
         "b": first["backend"].upper(),
         "p": first["decomposition"] or pdims,
-        "n": _span([f"{count:.0f}" for count in sorted(rows["nodes"].dropna())]),
-        "g": _span([f"{count:.0f}" for count in sorted(rows["devices"])]),
-        "d": _span(list(shape_names(rows.sort_values("volume")))),
+        "n": _span(
+            [f"{count:.0f}" for count in sorted(each.nodes for each in points if each.nodes > 0)]
+        ),
+        "g": _span([str(count) for count in sorted(point.devices for point in points)]),
+        "d": _span([point.problem for point in sorted(points, key=lambda point: point.volume)]),
     }
 
 

@@ -6,25 +6,23 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis._figures.points import values_label
-from analysis._figures.scaling import Look, draw_curves
-from analysis._figures.style import save
 from analysis._jhp.labels import apply_template
 from analysis._jhp.request import Request, memory_unit, time_unit
 from analysis._jhp.rows import load_paths
 from analysis._jhp.selection import apply_strategy, is_local, listed, select, select_pairs
+from analysis._points.curve import View
+from analysis._points.rows import add_flag, default_metric, has_inflated_mean, metrics_of, volumes
+from analysis._points.run import grouped
 from analysis._read.ignoring import without_options
-from analysis._report.formats import aligned
-from analysis._tables.flags import add_flag, has_inflated_mean
-from analysis._tables.problems import shape_names
-from analysis._tables.runs import default_metric, metrics_of, shown_time_unit, volumes
-from analysis._tables.scaling import Curves, View, make_curves
-from analysis._tables.series import group_ids
-from analysis._warn import warn
+from analysis._render import quantities
+from analysis._render.style import save
+from analysis._scaling.curves import Scaling, make_scaling
+from analysis._scaling.figure import Look, draw_scaling
+from analysis._warn import warn, warning_of_notes
 from analysis.records.errors import InputError
 from analysis.records.flags import Flag
-from analysis.records.metrics import describe_metric, is_size, more_is_better
-from analysis.records.text import SIZE_UNITS, TIME_UNITS, counted, number
+from analysis.records.metrics import Metric
+from analysis.records.text import aligned, counted, number, units_of
 
 _VIEWS: dict[str | None, View] = {
     "Strong": "strong",
@@ -36,7 +34,7 @@ _VIEWS: dict[str | None, View] = {
 _WITHOUT_EFFICIENCY = {"std_time", "jit_time"}
 
 
-def draw_plot(request: Request) -> tuple[Figure, Curves]:
+def draw_plot(request: Request) -> tuple[Figure, Scaling]:
     """Return the figure, saved if the request names an output, and its points."""
     runs = without_options(load_paths(request.csv_files, request.columns), request.ignore)
     view = _VIEWS.get(request.scaling) or _view_by_sizes(request, runs)
@@ -55,21 +53,18 @@ def draw_plot(request: Request) -> tuple[Figure, Curves]:
             f"weak scaling pairs each device count with a size, and there are {len(gpus)} and "
             f"{len(sizes)}: for time against size, give several sizes and WeakFixed."
         )
-    curves, look = make_plot_curves(runs, view, request)
-    if is_paired and curves.frame["extent"].nunique() > 1:
-        curves, look = _join_unequal_work(curves), replace(look, second_panel=False)
+    scaling, look = make_plot(runs, view, request)
+    if is_paired and len({curve.extent for curve in scaling.curves}) > 1:
+        scaling = _join_unequal_work(scaling)
     elif not request.use_cubic_notation_title and view != "size":
-        curves = _name_panels_by_points(curves)
-    if not request.use_cube_notation:
-        points = curves.frame
-        curves = curves.with_frame(points.assign(shape=shape_names(points, as_cubes=False)))
-    curves = apply_template(curves, request.label_text)
-    figure = draw_curves(curves, look)
+        scaling = _name_panels_by_points(scaling)
+    scaling = apply_template(scaling, request.label_text)
+    figure = draw_scaling(scaling, look)
     if request.output:
         save(figure, Path(request.output))
     if request.print_decompositions:
-        print(decompositions_text(curves))
-    return figure, curves
+        print(decompositions_text(scaling, look))
+    return figure, scaling
 
 
 def _is_a_study_of_size(runs: pd.DataFrame) -> bool:
@@ -93,46 +88,35 @@ def _view_by_sizes(request: Request, runs: pd.DataFrame) -> View:
     return "weak" if all(are_local) else "strong"
 
 
-def make_plot_curves(runs: pd.DataFrame, view: View, request: Request) -> tuple[Curves, Look]:
-    """Return the curves of the request's columns, in its unit, and the look that suits them."""
+def make_plot(runs: pd.DataFrame, view: View, request: Request) -> tuple[Scaling, Look]:
+    """Return the curves of the request's columns, and the look that suits them."""
     runs = apply_strategy(runs, request.pdims_strategy)
     columns = _checked_columns(request, runs) or [default_metric(runs)]
     if "mean_time" in columns and (inflated := has_inflated_mean(runs)).any():
         rows = counted(int(inflated.sum()), "row")
         warn(f"a slow sample has inflated mean_time in {rows}: min_time is sound.")
         runs = add_flag(runs, inflated, Flag.INFLATED_MEAN)
-    if more_is_better(columns[0]):
-        runs = runs.assign(column=columns[0])
-        curves = make_curves(runs, view, columns[0], ["decomposition"], baseline=request.baseline)
-        return curves, _look(request, "Rate", None, has_second_panel=view != "size")
-    if is_size(columns[0]):
-        subject, unit = "Memory", memory_unit(request.memory_units or "GB")
-    else:
-        subject, unit = "Time", time_unit(request.time_units or shown_time_unit(runs, columns[0]))
-    metric, scale = " or ".join(columns), (SIZE_UNITS | TIME_UNITS)[unit]
-    values = pd.concat(runs.assign(**{metric: runs[name] / scale}, column=name) for name in columns)
-    curves = make_curves(
-        values, view, metric, ["decomposition", "column"], baseline=request.baseline
-    )
-    # The second panel of a size view is in nanoseconds, which it makes of milliseconds.
-    has_second_panel = (view != "size" or unit == "ms") and not _WITHOUT_EFFICIENCY & set(columns)
-    label = values_label(runs, metric, unit) if len(columns) == 1 else f"{subject} ({unit})"
-    return curves, _look(request, subject, label, has_second_panel and subject == "Time")
-
-
-def _look(request: Request, subject: str, y_label: str | None, has_second_panel: bool) -> Look:
-    size = _checked_size(request)
-    return Look(
-        subject=subject,
-        y_label=y_label,
+    metric, size = Metric.named(" or ".join(columns)), _checked_size(request)
+    values = pd.concat(runs.assign(**{metric.name: runs[name]}, column=name) for name in columns)
+    with warning_of_notes() as notes:
+        scaling = make_scaling(values, view, metric, ["decomposition", "column"], request.baseline)
+        notes += scaling.notes
+    unit = memory_unit(request.memory_units or "GB") if metric.is_size else None
+    if metric.is_time:
+        unit = time_unit(request.time_units or quantities.time_unit(values[metric.name].dropna()))
+    has_room = size is None and not request.reverse_axes
+    return scaling, Look(
+        unit=unit,
+        y_label=f"{'Time' if metric.is_time else 'Memory'} ({unit})" if len(columns) > 1 else None,
         x_label=request.xlabel,
         title=request.title,
         size=size,
         ideal=request.ideal_line,
-        second_panel=has_second_panel and size is None and not request.reverse_axes,
+        second_panel=has_room and not _WITHOUT_EFFICIENCY & set(columns),
         dark=request.dark_bg,
         x_scale=request.xscale,
         flipped=request.reverse_axes,
+        has_cubes=request.use_cube_notation,
     )
 
 
@@ -142,7 +126,7 @@ def _checked_columns(request: Request, runs: pd.DataFrame) -> list[str]:
     choices = metrics_of(runs)
     if unknown := [name for name in columns if name not in choices]:
         raise InputError(f"cannot plot '{unknown[0]}': choose from {', '.join(choices)}.")
-    if len({describe_metric(name).unit for name in columns}) > 1:
+    if len({Metric.named(name).column.unit for name in columns}) > 1:
         raise InputError(
             "times, sizes and rates cannot share an axis: plot them one after the other."
         )
@@ -157,34 +141,44 @@ def _checked_size(request: Request) -> tuple[float, float] | None:
     return request.figure_size[0], request.figure_size[1]
 
 
-def _join_unequal_work(curves: Curves) -> Curves:
+def _join_unequal_work(scaling: Scaling) -> Scaling:
     """Make one curve of each series' pairs, although their work per device differs."""
     warn(
         "the grid points per device are not constant, "
         "so this is no weak scaling and has no efficiency."
     )
-    points = curves.frame.drop(columns="ideal")
-    points = points.assign(
-        panel="unequal work per device", curve=group_ids(points, curves.keys), extent=0
-    )
-    return curves.with_frame(points.sort_values(["curve", "devices"], ignore_index=True))
+    curves = []
+    for alike in grouped(scaling.curves, lambda curve: curve.label).values():
+        points = sorted(
+            (each for curve in alike for each in curve.points), key=lambda each: each.devices
+        )
+        curves.append(
+            replace(alike[0], panel="unequal work per device", points=points, baseline=None)
+        )
+    return scaling.with_curves(curves)
 
 
-def _name_panels_by_points(curves: Curves) -> Curves:
-    points = curves.frame
-    unit = " points per device" if curves.view == "weak" else " points"
-    names = points["extent"].map("{:,.0f}".format) + unit
+def _name_panels_by_points(scaling: Scaling) -> Scaling:
+    unit = "points per device" if scaling.view == "weak" else "points"
     # Two shapes of one volume keep the names that tell them apart.
-    is_unique = points.groupby(names)["panel"].transform("nunique") == 1
-    return curves.with_frame(points.assign(panel=names.where(is_unique, points["panel"])))
+    names = grouped({(curve.extent, curve.panel) for curve in scaling.curves}, lambda pair: pair[0])
+    return scaling.with_curves(
+        replace(curve, panel=f"{curve.extent:,.0f} {unit}")
+        if len(names[curve.extent]) == 1
+        else curve
+        for curve in scaling.curves
+    )
 
 
-def decompositions_text(curves: Curves) -> str:
+def decompositions_text(scaling: Scaling, look: Look) -> str:
     """Show the winning pdims of each point, and how the others compare."""
+    unit = units_of(scaling.metric.column.unit)[look.unit] if look.unit else 1
     lines = [["curve", "grid", "devices", "value", "pdims", "other pdims"]]
-    lines += [
-        [row.label, row.shape, str(row.devices), number(row.value), row.pdims, row.others]
-        for row in curves.frame.itertuples()
-    ]
-    has_labels = curves.frame["label"].any()
+    for curve in scaling.curves:
+        for point in curve.points:
+            value, others = number(point.value.value / unit), ", ".join(map(str, point.other_pdims))
+            lines.append(
+                [curve.label, point.problem, str(point.devices), value, point.pdims, others]
+            )
+    has_labels = any(curve.label for curve in scaling.curves)
     return aligned([line if has_labels else line[1:] for line in lines])

@@ -3,13 +3,12 @@
 import pandas as pd
 
 from analysis._jhp.rows import load_paths
+from analysis._points.rows import default_metric, pdims_names
+from analysis._points.run import distinct_shapes, shape_name
 from analysis._read.paths import Paths
-from analysis._report.formats import aligned
-from analysis._tables.problems import distinct_shapes, grids, shape_name
-from analysis._tables.runs import default_metric, pdims_names
 from analysis.records.dims import dims_text, padded
 from analysis.records.identity import json_object
-from analysis.records.text import abbreviated_list, counted, one_line
+from analysis.records.text import abbreviated_list, aligned, counted, one_line
 
 
 def probe(paths: Paths) -> str:
@@ -25,7 +24,7 @@ def probe(paths: Paths) -> str:
 
 
 def _facts(rows: pd.DataFrame) -> dict[str, list[object]]:
-    shapes = filter(None, grids(distinct_shapes(rows)))
+    shapes = [run.grid for run in distinct_shapes(rows) if run.grid]
     flags = rows["warnings"].str.split().explode().value_counts()
     return {
         "status": [f"{count} {status}" for status, count in rows["status"].value_counts().items()],

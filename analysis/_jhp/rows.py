@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from analysis._jhp.layouts import JHP_COLUMNS, LAYOUTS, report_name
+from analysis._points.rows import add_flag, has_inflated_mean
 from analysis._read.paths import Paths, find_sources
 from analysis._read.runs import Dialect, read_runs
-from analysis._tables.flags import add_flag, has_inflated_mean
 from analysis._warn import warn
 from analysis.records.flags import Flag
 from analysis.records.text import abbreviated_list

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from analysis._jhp.request import Request
-from analysis._tables.problems import distinct_shapes, shape_names
-from analysis._tables.runs import pdims_names, volumes
+from analysis._points.rows import pdims_names, volumes
+from analysis._points.run import distinct_shapes
 from analysis._warn import warn
 from analysis.records.dims import dims_text, parse_dims, parse_grid
 from analysis.records.errors import InputError
@@ -63,7 +63,7 @@ def select(runs: pd.DataFrame, request: Request, by_x: bool) -> pd.DataFrame:
     runs = _keep_values(runs, "pdims", pdims, pdims_names(runs))
     if queries := listed(request.data_size_queries):
         masks = {query: size_mask(runs, query, by_x) for query in queries}
-        runs = _keep_matches(runs, "size", masks, list(shape_names(distinct_shapes(runs))))
+        runs = _keep_matches(runs, "size", masks, [run.problem for run in distinct_shapes(runs)])
     return runs
 
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from itertools import islice, product
 
 from analysis._read.lines import split_rows
-from analysis.records.columns import Role
 from analysis.records.errors import InputError
-from analysis.records.schema import ADDED_COLUMNS, COLUMNS, Status, is_spread
+from analysis.records.schema import ADDED_COLUMNS, COLUMNS, Role, Status, is_spread
 
 _REQUIRED = ("function", "x", "y", "z", "px", "py")
 _TIMES = ("median_time", "min_time", "mean_time")

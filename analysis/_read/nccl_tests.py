@@ -10,7 +10,6 @@ import pandas as pd
 
 from analysis._read.cells import Problems
 from analysis._warn import Unreadable, warn
-from analysis.records.bandwidth import bus_factor
 from analysis.records.dims import grid_text
 from analysis.records.errors import InputError
 from analysis.records.identity import to_json
@@ -131,7 +130,7 @@ def _describe_test(test: _Test, messages: list[dict[str, Any]], stem: str, tests
     if devices < 2:
         raise ValueError("a collective needs two ranks, and `Using devices` must list them all")
     kind = _kind(test.preamble, stem if tests == 1 else "", messages, devices)
-    if not _has_factor(messages, bus_factor(kind, devices)):
+    if not _has_factor(messages, Kind(kind).bus_factor(devices)):
         raise ValueError(
             f"its bus bandwidths are not those of {kind} on the {devices} listed ranks"
         )

@@ -1,1 +1,1 @@
-"""A study as files: figures, and one page that holds them all."""
+"""All that some rows show, together: in the terminal, as figures, and on one page."""

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,16 +10,26 @@ from typing import Self
 import jinja2
 from PIL import Image
 
-from analysis._figures.gallery import KINDS
+from analysis._compare.exhibits import ranking_exhibit
+from analysis._hardware.exhibits import collectives_exhibit, roofline_exhibit
+from analysis._points.labels import common_label, describe_values
+from analysis._points.run import Run, runs_of
+from analysis._render.columns import stored
+from analysis._render.exhibit import SCREEN, Column, Exhibit, Section
+from analysis._render.html import as_page_table
+from analysis._report.findings import findings
+from analysis._report.gallery import KINDS
 from analysis._report.methods import methods
-from analysis._report.own_files import MARK
-from analysis._report.page_tables import problem_tables, result_tables
-from analysis._report.prose import findings
-from analysis._report.text_tables import describe_values
-from analysis._tables.labels import common_label
-from analysis._tables.study import Study
-from analysis.records.schema import Status
+from analysis._report.study import Study
+from analysis._scaling.exhibits import factors_exhibit, phases_exhibit, scaling_exhibit
+from analysis.records.dims import dims_text
+from analysis.records.flags import meaning_without_remedy
+from analysis.records.schema import FAILURES, Status
 from analysis.records.text import abbreviated_list, counted
+
+# The page and each figure name this as their maker.
+MAKER = "scalesweep report"
+TITLE = "Scaling study of"
 
 _FIRST_FINDINGS, _MOST_DETAILS = 10, 60
 _PIXELS_AN_INCH = 115
@@ -47,7 +58,7 @@ class Picture:
 
 def render_page(study: Study, pictures: list[Picture], remark: str, fingerprint: str) -> str:
     """Return the page's HTML. The remark stands under the findings."""
-    tables = result_tables(study)
+    tables = {kind: as_page_table(exhibit) for kind, exhibit in _results(study) if exhibit}
     sections = [
         {
             "id": kind,
@@ -57,27 +68,71 @@ def render_page(study: Study, pictures: list[Picture], remark: str, fingerprint:
         }
         for kind, title in KINDS.items()
     ]
-    runs = study.runs
-    finished = runs[runs["status"] == Status.OK]
+    runs = runs_of(study.runs)
+    finished = [run for run in runs if run.cells["status"] == Status.OK]
     found, details = findings(study)
     details = [*found[_FIRST_FINDINGS:], *details]
-    names = sorted(set(runs["function"].where(runs["function"] != "", runs["series"])))
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     jobs = f"{counted(len(runs), 'job')}, {len(finished):,} with a result"
     return environment.from_string(template).render(
-        generator=MARK,
+        generator=MAKER,
         fingerprint=fingerprint,
-        title=f"Scaling study of {abbreviated_list(names, 4)}",
-        shared=common_label(finished) if len(finished) else "",
+        title=f"{TITLE} {abbreviated_list(sorted({run.name for run in runs}), 4)}",
+        shared=common_label(finished) if finished else "",
         summary=f"{jobs}. {describe_values(runs, study.metric)}.",
         findings=found[:_FIRST_FINDINGS],
         details=details[:_MOST_DETAILS],
         more_findings=len(details) > _MOST_DETAILS,
         remark=remark,
         sections=[section for section in sections if section["pictures"] or section["table"]],
-        problems=problem_tables(runs),
-        methods=methods(study),
+        problems={title: as_page_table(each) for title, each in _problems(runs)},
+        methods=methods(study, finished),
     )
+
+
+def _results(study: Study) -> Iterator[tuple[str, Exhibit | None]]:
+    """Yield each table with the kind of figure that it stands under."""
+    if study.ranking:
+        yield "rank", ranking_exhibit(study.ranking)
+    for each in study.scaling_without_rivals:
+        yield each.view, scaling_exhibit(each, study.roofs)
+    curves = [curve for each in study.scaling for curve in each.curves]
+    yield "breakdown", factors_exhibit(curves)
+    yield "phases", phases_exhibit(curves)
+    if study.roofline:
+        yield "roofline", roofline_exhibit(study.roofline)
+    if study.collectives:
+        yield "collectives", collectives_exhibit(study.collectives)
+
+
+def _problems(runs: list[Run]) -> Iterator[tuple[str, Exhibit]]:
+    """Yield the jobs that have no result, and those that have a flag, under their titles."""
+    if unfinished := [run for run in runs if run.cells["status"] != Status.OK]:
+        unfinished.sort(key=lambda run: run.cells["status"] not in FAILURES)
+        columns = [stored(unfinished, name, SCREEN) for name in ("status", "reason")]
+        yield "Jobs with no result", _jobs_exhibit(unfinished, columns)
+    if flagged := [run for run in runs if run.cells["status"] == Status.OK and run.flags]:
+        reasons = [
+            "; ".join(meaning_without_remedy(flag) or flag for flag in run.flags) for run in flagged
+        ]
+        columns = [
+            Column("flags", [" ".join(run.flags) for run in flagged], SCREEN),
+            Column("reason", reasons, SCREEN),
+        ]
+        yield "Flagged jobs", _jobs_exhibit(flagged, columns)
+
+
+def _jobs_exhibit(runs: list[Run], own: list[Column]) -> Exhibit:
+    columns = [
+        stored(runs, "function", SCREEN),
+        Column("options", [run.cells["options"].removeprefix("{}") for run in runs], SCREEN),
+        stored(runs, "precision", SCREEN),
+        Column("grid", [dims_text(run.grid) for run in runs], SCREEN),
+        stored(runs, "pdims", SCREEN),
+        *own,
+        Column("job or file", [run.cells["job"] or run.cells["series"] for run in runs], SCREEN),
+    ]
+    return Exhibit(columns=columns, sections=[Section(len(runs))])

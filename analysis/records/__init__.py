@@ -1,4 +1,4 @@
 """What `runner` and `analysis` share: the row's schema, identity, and the sweep directory.
 
-Every worker imports this package, so it uses the standard library alone. It is not public API.
+Every worker imports this package, so importing it needs only the standard library.
 """

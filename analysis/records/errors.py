@@ -1,8 +1,14 @@
 """The errors that reach the user as one sentence, with no traceback."""
 
+from collections.abc import Iterable
+
 
 class InputError(ValueError):
-    """A file or a request cannot be used. The message is for the user."""
+    """A file or a request cannot be used. The message is for the user, as are any notes."""
+
+    def __init__(self, message: str, notes: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.notes = list(notes)
 
 
 class NewerFormat(InputError):

@@ -80,6 +80,11 @@ class Flag(Enum):
 FLAG_MEANINGS = {str(flag): flag.value for flag in Flag}
 
 
+def meaning_without_remedy(flag_name: str) -> str:
+    """Return what a flag says of a row. Another tool's flag has no known meaning."""
+    return FLAG_MEANINGS.get(flag_name, "").split(";")[0]
+
+
 def flags_cell(conditions: Mapping[Flag, object]) -> str:
     """Return the `warnings` cell that lists the flags whose condition is true."""
     return " ".join(str(flag) for flag, holds in conditions.items() if holds)

@@ -16,18 +16,15 @@ from dataclasses import MISSING, asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
-from analysis.records.columns import Role
 from analysis.records.dims import (
     DEFAULT_AXES,
     Dims,
     dims_text,
     grown_option,
-    mesh_factors,
     mesh_text,
     padded,
-    parse_grid,
 )
-from analysis.records.schema import Row, columns_of
+from analysis.records.schema import Role, Row, columns_of
 
 SETTINGS = columns_of(Role.SETTING)
 EXTENT = columns_of(Role.EXTENT)
@@ -175,29 +172,6 @@ POINT_DEFAULTS = {each.name: each.default for each in fields(Point) if each.defa
 def point_name_of(job: str) -> str:
     """Return a job's name without its repeat index."""
     return re.sub(r"-r\d+$", "", job)
-
-
-def inherited_all_variables(cells: Mapping[str, Any]) -> bool:
-    """Say whether a row's `env` is all inherited, and none of it was asked for.
-
-    The column holds both kinds, but only the ones that were asked for change the job's name.
-    """
-    if not cells["job"] or not json_object(cells["env"]):
-        return True
-    settings = {name: cells[name] for name in SETTINGS if cells[name] != ""}
-    settings["timing"] = Timing.parse(cells["timing"])
-    grid = parse_grid(cells["grid"])
-    try:
-        point = Point(
-            **settings,
-            shape=(cells["x"], cells["y"], cells["z"])[: 3 if grid is None else len(grid)],
-            pdims=mesh_factors(cells["mesh"]) or (cells["px"], cells["py"]),
-            scaling=cells["scaling"],
-        )
-    except TypeError:
-        # A row that lacks some of its settings was not written by a sweep.
-        return False
-    return point.name == point_name_of(cells["job"])
 
 
 @dataclass(frozen=True)

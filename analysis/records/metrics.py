@@ -1,26 +1,24 @@
 """The columns that `--metric` takes, and how their values are to be read."""
 
-from analysis.records.columns import BYTES, MILLISECONDS, Column, Role
+from dataclasses import dataclass
+from typing import Self
+
 from analysis.records.flags import FLAG_MEANINGS, Flag
-from analysis.records.schema import COLUMNS, SPREAD
+from analysis.records.schema import BYTES, COLUMNS, MILLISECONDS, SPREAD, Column, Role
 
 PHASE = SPREAD["phases"]
 # The phase of whatever belongs to no other.
 OTHER_PHASE = "other"
 
-_ROLES = (Role.MEASURED, Role.TRACED, Role.COMPILER, Role.WORK)
-
-# Each `phase.NAME` is one too.
-MEASURED_COLUMNS = tuple(
+# Each `phase.NAME` is a metric too.
+METRICS = tuple(
     name
     for name, column in COLUMNS.items()
-    if column.role in _ROLES and (column.unit in (MILLISECONDS, BYTES) or column.more_is_better)
+    if column.unit and column.role in (Role.MEASURED, Role.TRACED, Role.COMPILER, Role.WORK)
 )
 
-
-# Each of these is the time of a whole call.
-CALL_TIMES = ("median_time", "min_time", "mean_time", "max_time", "last_time")
-COMPILE_TIMES = ("jit_time", "trace_time", "lower_time", "compile_time")
+_CALL_TIMES = ("median_time", "min_time", "mean_time", "max_time", "last_time")
+_COMPILE_TIMES = ("jit_time", "trace_time", "lower_time", "compile_time")
 # These doubt only the timed calls, and these all that is on a clock.
 _OF_CALLS = (
     Flag.NOISY,
@@ -38,38 +36,77 @@ _OF_SOME_COLUMNS = {
 }
 
 
-def bears_on(flag_name: str, metric: str) -> bool:
-    """Say whether a flag is a reason to doubt this metric. Another tool's flag may be."""
-    if flag_name not in FLAG_MEANINGS:
-        return True
-    flag = Flag[flag_name.upper()]
-    if flag in _OF_SOME_COLUMNS:
-        return metric in _OF_SOME_COLUMNS[flag]
-    if flag is Flag.TRACE_FAILED:
-        return describe_metric(metric).role is Role.TRACED
-    if flag in _OF_CALLS:
-        return not is_size(metric) and metric not in COMPILE_TIMES
-    return flag not in _OF_CLOCKS or not is_size(metric)
+@dataclass(frozen=True)
+class Metric:
+    """The column that gives points their values. Several on one axis are joined by " or "."""
 
+    name: str
+    column: Column
 
-def describe_metric(name: str) -> Column:
-    """Return the declaration of a column, or make one for a phase."""
-    if name.startswith(PHASE):
-        label = f"Time in {name.removeprefix(PHASE)}"
-        return Column(float, Role.TRACED, "A phase's part of a call", MILLISECONDS, label)
-    return COLUMNS.get(name) or Column(float, Role.CIRCUMSTANCE, "A derived value", label=name)
+    @classmethod
+    def named(cls, name: str) -> Self:
+        """Look the column up, or declare it if it is a phase."""
+        first = name.split(" or ")[0]
+        if not first.startswith(PHASE):
+            return cls(name, COLUMNS[first])
+        label = f"Time in {first.removeprefix(PHASE)}"
+        return cls(name, Column(float, Role.TRACED, "A phase of a call", MILLISECONDS, label))
 
+    @property
+    def is_time(self) -> bool:
+        """Whether it is in milliseconds."""
+        return self.column.unit == MILLISECONDS
 
-def is_time(name: str) -> bool:
-    """Say whether a metric is in milliseconds."""
-    return describe_metric(name).unit == MILLISECONDS
+    @property
+    def is_size(self) -> bool:
+        """Whether it is in bytes."""
+        return self.column.unit == BYTES
 
+    @property
+    def is_rate(self) -> bool:
+        """Whether more of it is better."""
+        return self.column.more_is_better
 
-def is_size(name: str) -> bool:
-    """Say whether a metric is in bytes."""
-    return describe_metric(name).unit == BYTES
+    @property
+    def is_speed(self) -> bool:
+        """Whether it can be faster or slower, and so has a speedup and an efficiency."""
+        return self.is_time or self.is_rate
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether it is counted and not measured, so that one run tells it."""
+        return self.column.role in (Role.COMPILER, Role.WORK)
 
-def more_is_better(name: str) -> bool:
-    """Say whether a metric is a rate."""
-    return describe_metric(name).more_is_better
+    @property
+    def times_a_call(self) -> bool:
+        """Whether it is the time of a whole call."""
+        return self.name in _CALL_TIMES
+
+    @property
+    def times_work(self) -> bool:
+        """Whether it is the time of a call, or of a part of one."""
+        return self.times_a_call or self.column.role is Role.TRACED
+
+    @property
+    def value_name(self) -> str:
+        """What a table's column of the values is called."""
+        return "time" if self.is_time else self.name
+
+    @property
+    def subject(self) -> str:
+        """What a heading calls the values."""
+        return "Time" if self.is_time else self.column.label
+
+    def is_doubted_by(self, flag_name: str) -> bool:
+        """Say whether a flag bears on the values. Another tool's flag may."""
+        if flag_name not in FLAG_MEANINGS:
+            return True
+        flag, names = Flag[flag_name.upper()], set(self.name.split(" or "))
+        if flag in _OF_SOME_COLUMNS:
+            return not names.isdisjoint(_OF_SOME_COLUMNS[flag])
+        if flag is Flag.TRACE_FAILED:
+            return self.column.role is Role.TRACED
+        is_on_a_clock = not self.is_size and not self.is_exact
+        if flag in _OF_CALLS:
+            return is_on_a_clock and not names.issubset(_COMPILE_TIMES)
+        return is_on_a_clock or flag not in _OF_CLOCKS

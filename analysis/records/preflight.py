@@ -4,10 +4,9 @@ import contextlib
 from enum import StrEnum
 from pathlib import Path
 
-from analysis.records.columns import BYTES, Column, Role
 from analysis.records.directory import PREFLIGHTS, read_row
 from analysis.records.errors import DamagedRow
-from analysis.records.schema import COLUMNS, Row, columns_of
+from analysis.records.schema import BYTES, COLUMNS, Column, Role, Row, columns_of
 
 
 class Fits(StrEnum):

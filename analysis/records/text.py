@@ -1,8 +1,8 @@
-"""A row's values as people read them: rounded, in fitting units, and safe to print."""
+"""Values and tables as people read them: rounded, in fitting units, and safe to print."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 TIME_UNITS = {"ns": 1e-6, "µs": 1e-3, "ms": 1.0, "s": 1e3}
 SIZE_UNITS = {"B": 1.0, "KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30, "TiB": 2.0**40}
@@ -17,29 +17,35 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
-def _in_units(value: float | None, units: dict[str, float]) -> str:
+def units_of(unit: str) -> dict[str, float]:
+    """Return the multiples of a column's unit, from the smallest, each with its size."""
+    decimal = {prefix + unit: 1e3**power for power, prefix in enumerate(["", *"kMGTPE"])}
+    return {"ms": TIME_UNITS, "B": SIZE_UNITS}.get(unit, decimal)
+
+
+def fitting_unit(value: float, unit: str) -> str:
+    """Return the largest multiple of a unit that the value has one of."""
+    units = units_of(unit)
+    return next((name for name in reversed(units) if value >= units[name]), next(iter(units)))
+
+
+def quantity(value: float | None, unit: str) -> str:
+    """Write a value in the multiple of its unit that suits it."""
     if value is None or math.isnan(value):
         return "unknown"
-    unit = next((name for name in reversed(units) if value >= units[name]), next(iter(units)))
-    scaled = value / units[unit]
-    return f"{int(scaled) if scaled.is_integer() else number(scaled)} {unit}"
+    shown = fitting_unit(value, unit)
+    scaled = value / units_of(unit)[shown]
+    return f"{int(scaled) if scaled.is_integer() else number(scaled)} {shown}"
 
 
 def duration(milliseconds: float | None) -> str:
     """Write a time in the unit that suits it."""
-    return _in_units(milliseconds, TIME_UNITS)
+    return quantity(milliseconds, "ms")
 
 
 def size(count: float | None) -> str:
     """Write a number of bytes in the binary unit that suits it."""
-    return _in_units(count, SIZE_UNITS)
-
-
-def quantity(value: float | None, unit: str) -> str:
-    """Write a value with the decimal prefix that suits it."""
-    return _in_units(
-        value, {prefix + unit: 1e3**power for power, prefix in enumerate(["", *"kMGTPE"])}
-    )
+    return quantity(count, "B")
 
 
 def rounded_count(value: float) -> str:
@@ -55,6 +61,20 @@ def counted(count: int, noun: str) -> str:
 def one_line(text: str) -> str:
     """Remove line breaks, and the control characters that would drive a terminal."""
     return re.sub(r"\s*[\x00-\x1f\x7f-\x9f]+\s*", " ", text).strip()
+
+
+def joined(*parts: str, by: str = ", ") -> str:
+    """Join those of the parts that are not empty."""
+    return by.join(filter(None, parts))
+
+
+def aligned(lines: Iterable[Sequence[str]], alignments: Sequence[str] | None = None) -> str:
+    """Pad each column to one width. Nothing is wrapped or cut, so the output survives a pipe."""
+    # It is imported only here, since every worker imports this package.
+    from tabulate import tabulate
+
+    cells = [[one_line(cell) for cell in line] for line in lines]
+    return tabulate(cells, tablefmt="plain", disable_numparse=True, colalign=alignments)
 
 
 def abbreviated_list(items: Sequence[object], most: int = 5) -> str:

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from analysis.records.columns import BYTES, MILLISECONDS, Role
 from analysis.records.flags import FLAG_MEANINGS
 from analysis.records.identity import json_object
-from analysis.records.schema import COLUMNS, Row, columns_of
+from analysis.records.schema import BYTES, COLUMNS, MILLISECONDS, Role, Row, columns_of
 from analysis.records.text import duration, quantity, rounded_count, size
 from runner._inspect.audit import Collective, comm_bytes
 from runner._inspect.buffers import Buffer

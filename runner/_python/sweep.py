@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from analysis._load import load
+from analysis._commands.load import load
 from runner._cli import RECEIPT, REFUSED
 from runner._errors import Refused
 from runner._python.as_imported import require_as_imported

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 
-from analysis.records.ratios import mean_of
+from analysis.records.statistics import mean_of
 
 # A spread from fewer repeats is too often small by luck.
 _FEWEST_REPEATS = 6

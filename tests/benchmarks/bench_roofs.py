@@ -13,7 +13,8 @@ from statistics import median
 from measuring import Result, python
 
 import analysis
-from analysis._tables.roofline import roofline
+from analysis._hardware.exhibits import roofline_exhibit
+from analysis._hardware.roofline import roofline
 
 STEPS = 1, 2, 9
 
@@ -25,7 +26,7 @@ def results():
     }
     for name, value in seconds.items():
         yield Result(f"`+sweep={name}`, in s", value, high=120)
-    table = roofline(analysis.load("roofline")).frame
+    table = roofline_exhibit(roofline(analysis.load("roofline"))).to_frame()
     roofs = table.groupby("devices")[["peak_gbps", "peak_gflops"]].max().to_numpy()
     detail = "; ".join(
         f"{gbps:.0f} GB/s and {gflops:.0f} GFLOP/s on {n + 1}"

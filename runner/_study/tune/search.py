@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from analysis.records.ratios import log_ratio
+from analysis.records.statistics import log_ratio
 from runner._plan.space import Setting
 from runner._study.stopping import repeats_to_add, t_quantile
 from runner._study.tune.model import Model, Observation

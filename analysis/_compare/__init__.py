@@ -1,0 +1,1 @@
+"""Whether a change helped, and which of several settings is best."""

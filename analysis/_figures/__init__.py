@@ -1,1 +1,0 @@
-"""From tables to figures. Nothing here computes a result."""

@@ -1,0 +1,135 @@
+"""The columns and the sentences that the exhibits of several questions share."""
+
+from collections.abc import Iterable, Sequence
+
+from analysis._points.labels import (
+    common_label,
+    count_noun,
+    for_one_iteration,
+    iterations_of_a_call,
+    span_text,
+    telling_keys,
+)
+from analysis._points.point import Point
+from analysis._points.run import Run, count_text
+from analysis._points.series import spread_columns
+from analysis._render.exhibit import ALWAYS, SCREEN, Column, Shown
+from analysis._render.quantities import OPTION, Quantity, measured_in, rate_of
+from analysis.records.metrics import PHASE, Metric
+from analysis.records.schema import COLUMNS, MILLISECONDS, is_spread
+from analysis.records.text import joined
+
+STATISTICS = {"median_time": "median", "min_time": "fastest", "mean_time": "mean"}
+
+_LABELS = {"function": "Kernel", "pdims": "Layout", "device_kind": "Hardware"}
+
+
+def stored(runs: Sequence[Run], name: str, shown: Shown = Shown.NOWHERE_ELSE) -> Column:
+    """Return a column of the rows themselves, in the unit that the schema gives it."""
+    if name.startswith(PHASE) or (name in COLUMNS and COLUMNS[name].unit):
+        declared, numbers = Metric.named(name).column, [run.number(name) for run in runs]
+        return Column(name, numbers, shown, measured_in(declared.unit, numbers), declared.label)
+    # A plain table has no process grid.
+    values = [None if run.is_plain and name in ("px", "py") else run.cells[name] for run in runs]
+    if is_spread(name):
+        return Column(name, values, shown, OPTION, name.partition(".")[2])
+    return Column(name, values, shown, label=_LABELS.get(name, ""))
+
+
+def all_stored(runs: Sequence[Run], names: Iterable[str]) -> list[Column]:
+    """Return columns that only the CSV has."""
+    return [stored(runs, name) for name in names]
+
+
+def with_series(runs: Sequence[Run], keys: Sequence[str], columns: list[Column]) -> list[Column]:
+    """Put the kernel before the columns, and after them its options and all that tells it apart."""
+    # Inherited variables are many, so they are left to the keys that tell series apart.
+    options = [*spread_columns(runs[0].cells, "options"), *spread_columns(runs[0].cells, "xla")]
+    counted = ["counted"] if any(run.is_plain for run in runs) else []
+    return [
+        *all_stored(runs, ("function", "precision", "backend")),
+        *columns,
+        *all_stored(runs, [*options, *telling_keys(runs, keys), *counted]),
+    ]
+
+
+def value_quantity(points: Sequence[Point], metric: Metric, unit: str = MILLISECONDS) -> Quantity:
+    """Return the quantity of the points' values. A terminal's heading names the `unit` of times."""
+    if metric.is_rate:
+        return rate_of(point.row.unit for point in points)
+    values = [point.value.value for point in points]
+    return measured_in(metric.column.unit, values, unit if metric.is_time else "")
+
+
+def value_column(points: Sequence[Point], metric: Metric, unit: str = MILLISECONDS) -> Column:
+    """Return the points' values, as Intervals."""
+    values, quantity = [point.value for point in points], value_quantity(points, metric, unit)
+    return Column(metric.value_name, values, ALWAYS, quantity, metric.subject)
+
+
+def rate_column(rates: Sequence[float], runs: Sequence[Run], shown: Shown = ALWAYS) -> Column:
+    """Return the items of a second, under the name of the runs' own unit."""
+    quantity = rate_of(run.row.unit for run in runs)
+    return Column("rate", rates, shown, quantity, short=quantity.unit)
+
+
+def count_columns(devices: Sequence[float], nodes: Sequence[float], noun: str) -> list[Column]:
+    """Return the devices, under the name of what they count, and the nodes if they tell more."""
+    has_nodes = any(count > 1 for count in nodes) and noun != "nodes"
+    return [
+        Column("devices", devices, ALWAYS, label=noun.capitalize(), short=noun),
+        Column("nodes", nodes, ALWAYS.only_if(has_nodes)),
+    ]
+
+
+def hours_column(hours: Sequence[float], noun: str, shown: Shown) -> Column:
+    """Return the device-hours, under the name of what the devices count."""
+    name = noun.removesuffix("s")
+    label = f"{name.capitalize()}-\nhours"
+    return Column("device_hours", hours, shown, label=label, short=f"{name}_hours")
+
+
+def closing_columns(flags: Sequence[Sequence[str]], metric: Metric) -> list[Column]:
+    """Return each row's flags, and the metric's name."""
+    return [
+        Column("warnings", [" ".join(each) for each in flags], SCREEN, label="Flags"),
+        Column("metric", [metric.name] * len(flags)),
+    ]
+
+
+def section_names(parts: Sequence[Sequence[str]]) -> list[str]:
+    """Name each section by those of its parts that differ from another section's."""
+    varies = [len(set(texts)) > 1 for texts in zip(*parts, strict=True)]
+    return [
+        joined(*(text for text, is_telling in zip(own, varies, strict=True) if is_telling))
+        for own in parts
+    ]
+
+
+def subject_sentence(kind: str, runs: Sequence[Run], panels: Iterable[str] = ()) -> str:
+    """Start a caption with what the table is, and with all that its rows share."""
+    distinct = set(panels)
+    subject = joined(common_label(runs), distinct.pop() if len(distinct) == 1 else "")
+    return f"{kind} of {subject}." if subject else f"{kind}."
+
+
+def value_sentence(points: Sequence[Point], metric: Metric) -> str:
+    """Say what a value is, and how many runs are behind it."""
+    repeats = span_text(point.repeats for point in points)
+    runs = "one run" if repeats == "1" else f"{repeats} runs, as a geometric mean"
+    runs += for_one_iteration(points, metric)
+    if metric.name not in STATISTICS:
+        return f"{metric.column.label} is from {runs}."
+    if all(point.is_plain for point in points):
+        return f"Each time is from {runs}."
+    if iterations_of_a_call(points, metric):
+        return f"Each time is from the {STATISTICS[metric.name]} call of {runs}."
+    return f"Each time is the {STATISTICS[metric.name]} call of {runs}."
+
+
+def baseline_sentence(baselines: Iterable[int], runs: Iterable[Run]) -> str:
+    """Say which device count the efficiencies are against."""
+    counts, noun = set(baselines), count_noun(runs)
+    if len(counts) == 1:
+        return f"Efficiency is against {count_text(counts.pop(), noun)}."
+    return f"Efficiency is against the fewest {noun} measured for each curve."

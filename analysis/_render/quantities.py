@@ -1,0 +1,77 @@
+"""How each kind of number is written: in a terminal, and for a reader of a paper or a page."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from analysis.records.schema import MILLISECONDS
+from analysis.records.text import (
+    TIME_UNITS,
+    fitting_unit,
+    number,
+    quantity,
+    rounded_count,
+    size,
+    units_of,
+)
+
+Writer = Callable[[float], str]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Without a writer, numbers are rounded, and stay whole if all in their column are."""
+
+    in_terminal: Writer | None = None
+    on_paper: Writer | None = None
+    # The unit that `on_paper` writes in, for the header.
+    unit: str = ""
+
+
+def three_digits(value: float) -> str:
+    """Write a value whose fourth digit would be noise."""
+    rounded = float(f"{value:.3g}")
+    if math.isfinite(value) and 1000 <= rounded < 1e9:
+        return f"{value if value < 1e5 else rounded:,.0f}"
+    return number(rounded, 3)
+
+
+def _percentage(value: float) -> str:
+    return f"{value:.0%}" if value >= 0.0995 else f"{value:.1%}"
+
+
+PLAIN = Quantity()
+SHARE = Quantity("{:.0%}".format, _percentage)
+RATIO = Quantity("{:.2f}".format, "{:.2f}".format)
+SPEEDUP = Quantity("{:.2f}".format, three_digits)
+HOURS = Quantity(lambda value: number(value, 3), three_digits)
+MESSAGE = Quantity(size, size)
+# An option's value keeps the digits that it was given with.
+OPTION = Quantity(on_paper="{:.12g}".format)
+
+
+def time_unit(times: Iterable[float]) -> str:
+    """Return the unit in which a terminal or a figure shows these times."""
+    return "s" if min(times, default=0) >= TIME_UNITS["s"] else MILLISECONDS
+
+
+def rate_of(units: Iterable[str]) -> Quantity:
+    """Return the quantity of rates in the kernels' own units, which take no prefix."""
+    names = " or ".join(dict.fromkeys(filter(None, units))) or "items"
+    return Quantity(rounded_count, three_digits, f"{names}/s")
+
+
+def measured_in(unit: str, values: Iterable[float], bare_in: str = "") -> Quantity:
+    """Return the quantity of values that are stored in this unit.
+
+    A paper gets the one multiple of the unit that suits them. A terminal gets each with its own,
+    unless its heading says that they are all `bare_in` one.
+    """
+    known = [value for value in values if not math.isnan(value)]
+    shown, sizes = fitting_unit(statistics.median(known or [1]), unit), units_of(unit)
+    return Quantity(
+        lambda value: number(value / sizes[bare_in]) if bare_in else quantity(value, unit),
+        lambda value: three_digits(value / sizes[shown]),
+        shown,
+    )

@@ -1,0 +1,124 @@
+"""Every answer that a set of rows has the data for.
+
+The terminal, the figures and the page show the same ones.
+"""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from analysis._compare.exhibits import ranking_exhibit
+from analysis._compare.ranking import CONTEST, Ranking, ranking
+from analysis._hardware.collectives import Collectives, collectives
+from analysis._hardware.exhibits import collectives_exhibit, roofline_exhibit
+from analysis._hardware.roofline import Roofline, low_roofs, roofline
+from analysis._hardware.roofs import Roofs
+from analysis._points.rows import is_collective
+from analysis._render.exhibit import Exhibit
+from analysis._scaling.curves import Scaling, make_scaling, scalings_of
+from analysis._scaling.exhibits import scaling_exhibit
+from analysis.records.errors import InputError
+from analysis.records.metrics import Metric
+from analysis.records.schema import Status
+from analysis.records.statistics import THRESHOLD
+
+_MOST_RIVALS = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """The rows and their answers. An answer is None if the rows have no data for it."""
+
+    runs: pd.DataFrame
+    metric: Metric
+    baseline: int | None = None
+    # The strong curves and the weak ones.
+    scaling: Sequence[Scaling] = ()
+    roofline: Roofline | None = None
+    collectives: Collectives | None = None
+    # Only if the rows vary settings, and no curve has more than one device count.
+    ranking: Ranking | None = None
+
+    @property
+    def notes(self) -> list[str]:
+        """Nobody asked for a roofline, so a missing roof is no cause for a note."""
+        answers = filter(None, [*self.scaling, self.collectives])
+        notes = [note for answer in answers for note in answer.notes]
+        return [*notes, *low_roofs(self.roofline.points if self.roofline else [])]
+
+    @cached_property
+    def roofs(self) -> Roofs:
+        """The roofs that an MFU is against."""
+        return Roofs.for_mfu(self.runs, self.metric)
+
+    @property
+    def probes_both_roofs(self) -> bool:
+        """Whether the rows measure the hardware's roofs, which then lead what is shown."""
+        return self.roofline is not None and self.roofline.probes_both_roofs
+
+    @property
+    def scaling_without_rivals(self) -> Sequence[Scaling]:
+        """The curves less the points that the ranking shows, each of which is 100% efficient."""
+        if self.ranking is None:
+            return self.scaling
+        ranked = {point.values_of(CONTEST) for point in self.ranking.points}
+        parts = [
+            each.keeping(lambda point: point.values_of(CONTEST) not in ranked)
+            for each in self.scaling
+        ]
+        return [part for part in parts if part.curves]
+
+    def main_exhibits(self) -> list[Exhibit]:
+        """Return the tables of what a sweep was run for."""
+        exhibits, scaling = [], self.scaling
+        if self.ranking and not self.probes_both_roofs:
+            exhibits, scaling = (
+                [ranking_exhibit(self.ranking, _MOST_RIVALS)],
+                self.scaling_without_rivals,
+            )
+        exhibits += [scaling_exhibit(each, self.roofs) for each in scaling]
+        if self.roofline and self.probes_both_roofs:
+            exhibits.append(roofline_exhibit(self.roofline))
+        if self.collectives:
+            exhibits.append(collectives_exhibit(self.collectives))
+        return exhibits
+
+
+def make_study(runs: pd.DataFrame, metric: Metric, baseline: int | None = None) -> Study:
+    """Compute every answer of these rows."""
+    has_result = (runs["status"] == Status.OK) & (runs[metric.name] > 0)
+    exchanges = collectives(runs, metric) if (has_result & is_collective(runs)).any() else None
+    if not (has_result & ~is_collective(runs)).any():
+        return Study(runs=runs, metric=metric, collectives=exchanges)
+    kernels = runs[~is_collective(runs)]
+    scaling = [
+        make_scaling(kernels, view, metric, baseline=baseline) for view in scalings_of(kernels)
+    ]
+    roofs, rivals = _roofline_if_known(kernels, metric), None
+    if roofs and roofs.probes_both_roofs:
+        # The roofline shows each point, so only real curves add anything to it.
+        scaling = [each.with_curves(each.lines) for each in scaling if each.lines]
+    if len(kernels) > 1 and not any(each.lines for each in scaling):
+        # Most sweeps have no rivals.
+        with contextlib.suppress(InputError):
+            rivals = ranking(kernels, THRESHOLD, metric.name)
+    return Study(
+        runs=runs,
+        metric=metric,
+        baseline=baseline,
+        scaling=scaling,
+        roofline=roofs,
+        collectives=exchanges,
+        ranking=rivals,
+    )
+
+
+def _roofline_if_known(runs: pd.DataFrame, metric: Metric) -> Roofline | None:
+    with contextlib.suppress(InputError):
+        found = roofline(runs, metric_name=metric.name)
+        if found.probes_flops or any(each.bound for each in found.points):
+            return found
+    return None

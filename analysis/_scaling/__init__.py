@@ -1,0 +1,1 @@
+"""How a program scales, and why it stops: `table`, and the figures of scaling."""

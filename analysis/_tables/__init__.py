@@ -1,1 +1,0 @@
-"""From rows to numbers. Nothing here draws."""
