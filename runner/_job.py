@@ -1,13 +1,48 @@
 """One measurement, frozen: all that a launcher and a worker need to know of it."""
 
-import json
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Self
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 from analysis.records.dims import Dims, grid_text
-from analysis.records.identity import Point, Timing
-from analysis.records.schema import FORMAT, SPREAD, Row
-from runner._backend import BACKENDS, Backend
+from analysis.records.identity import Point
+from analysis.records.schema import FORMAT, Row
+
+# This stands for whichever backend suits the machine. A job never has it.
+AUTO = "auto"
+# The file of a job's folder that holds its `Origin`.
+ORIGIN = "origin.json"
+
+
+@dataclass(frozen=True)
+class Backend:
+    """Which devices a job has, how its processes share them, and how those communicate."""
+
+    name: str
+    platform: Literal["cpu", "gpu"]
+    # Without a library for collectives, one process holds all the devices.
+    collectives: Literal["gloo", "mpi", "nccl"] | None
+
+    @property
+    def on_gpus(self) -> bool:
+        """Whether its devices are GPUs."""
+        return self.platform == "gpu"
+
+    @property
+    def uses_mpi(self) -> bool:
+        """Whether MPI must start its processes."""
+        return self.collectives == "mpi"
+
+    def processes(self, devices: int) -> int:
+        """Return the number of processes that hold so many devices."""
+        return devices if self.collectives else 1
+
+
+CPU = Backend("cpu", "cpu", None)
+GLOO = Backend("gloo", "cpu", "gloo")
+MPI = Backend("mpi", "cpu", "mpi")
+NCCL = Backend("nccl", "gpu", "nccl")
+
+BACKENDS = {backend.name: backend for backend in (CPU, GLOO, MPI, NCCL)}
 
 
 @dataclass(frozen=True)
@@ -23,7 +58,21 @@ class Submitter:
     set_for_each_job: list[str]
     module_path: list[str]
     # All the variables that the job is expected to inherit, from `inputs.hash_environment`.
-    environment: str = ""
+    environment: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What resuming needs in order to check a result. It holds paths, so it is not in the row."""
+
+    # The variables that change speed, as the command that submitted the job had them.
+    variables: dict[str, str]
+    # The names that `env.NAME` set, whose inherited values therefore do not matter.
+    overridden: list[str]
+    # Where the modules and libraries are that the command could not have found by their names.
+    places: dict[str, str]
+    # Of the variables that the kernel read, those that it had from that command.
+    inherited: list[str]
 
 
 @dataclass(frozen=True)
@@ -36,22 +85,19 @@ class Checkout:
 
 @dataclass(frozen=True)
 class Job:
-    """One repeat of a point. Only those two make its name.
-
-    A later release may run a queued job from its JSON, so a new field needs a default.
-    """
+    """One repeat of a point. Only those two make its name."""
 
     point: Point
     repeat: int
     # The grid that was asked for, which weak scaling grows into the point's shape.
     grid: Dims
     timeout: float
-    code: str
-    git_commit: str | None
+    submitter: Submitter
+    kind: str = ""
+    code: str = ""
+    git_commit: str = ""
     # Why it cannot run, if it cannot.
     skip: str | None = None
-    kind: str = ""
-    submitter: Submitter | None = None
     checkout: Checkout | None = None
     # The folder in which its point's repeats share their compiled programs, if they do.
     executables: str = ""
@@ -80,22 +126,6 @@ class Job:
         """The number of its ranks."""
         return self.backend.processes(self.devices)
 
-    @property
-    def env(self) -> dict[str, str]:
-        """The variables that `env.NAME` sets for it."""
-        return json.loads(self.point.env)
-
-    @property
-    def added_settings(self) -> dict[str, Any]:
-        """Those of its point, as the command line's keys hold them."""
-        settings = self.point.added_settings
-        for name, value in settings.items():
-            if name in SPREAD:
-                settings[name] = json.loads(value)
-            elif name in ("axes", "grow"):
-                settings[name] = value.split()
-        return settings
-
     def to_row(self) -> Row:
         """Return the columns that are known before it runs."""
         return self.point.to_row() | Row(
@@ -104,7 +134,7 @@ class Job:
             repeat=self.repeat,
             grid=grid_text(self.grid),
             code=self.code,
-            git_commit=self.git_commit or "",
+            git_commit=self.git_commit,
             kind=self.kind,
         )
 
@@ -112,7 +142,7 @@ class Job:
         """Return the job in the keys of the command line, for its config.yaml."""
         point = self.point
         return {
-            "kernel": {"_target_": point.target, **json.loads(point.options)},
+            "kernel": {"_target_": point.target, **point.options},
             "grid": list(self.grid) or None,
             "pdims": list(point.pdims),
             "scaling": point.scaling,
@@ -124,25 +154,11 @@ class Job:
             "pgle": point.pgle,
             "repeat": self.repeat,
             "timing": asdict(point.timing),
-        } | self.added_settings
+        } | self.added_keys
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the point's fields and the job's own in one mapping, ready for JSON."""
-        own = asdict(self)
-        return own.pop("point") | own
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        """Undo `to_dict` after a trip through JSON."""
-        values: dict[str, Any] = stored | {
-            name: tuple(stored[name]) for name in ("shape", "pdims", "grid")
-        }
-        values["timing"] = Timing(**stored["timing"])
-        if stored.get("submitter"):
-            values["submitter"] = Submitter(**stored["submitter"])
-        if stored.get("checkout"):
-            values["checkout"] = Checkout(**stored["checkout"])
-        of_point = {
-            each.name: values.pop(each.name) for each in fields(Point) if each.name in values
-        }
-        return cls(Point(**of_point), **values)
+    @property
+    def added_keys(self) -> dict[str, Any]:
+        """Its point's `added_settings`, as the command line's keys hold them."""
+        point = self.point
+        lists = {"axes": list(point.axes), "grow": point.grow.split()}
+        return {name: lists.get(name, value) for name, value in point.added_settings.items()}

@@ -1,9 +1,12 @@
-"""The environment variables and XLA flags that a job runs with, and what its row says of them."""
+"""The environment variables, XLA flags and secrets that a job runs with."""
 
+import hashlib
 import os
 import re
 from collections.abc import Mapping
+from typing import Any
 
+from analysis.records.secrets import CONCEALED, secrets_of, without_secrets
 from analysis.records.variables import (
     XLA_FLAGS,
     flag_name,
@@ -12,8 +15,7 @@ from analysis.records.variables import (
     split_flags,
 )
 from runner import _machine
-from runner._backend import Backend
-from runner._job import Submitter
+from runner._job import Backend, Submitter
 
 _DISABLED_PASSES = "xla_disable_hlo_passes"
 # Sites and launchers set these from each job's count of CPUs.
@@ -50,13 +52,6 @@ def _default_flags(backend: Backend) -> dict[str, str]:
     return flags
 
 
-def xla_flags_cell(flags: str) -> str:
-    """Return the `xla_flags` of a row. It also holds the size of XLA's pool of threads."""
-    if "PJRT_NPROC" in os.environ:
-        flags += f" PJRT_NPROC={os.environ['PJRT_NPROC']}"
-    return flags.strip()
-
-
 def inherited_variables(submitter: Submitter | None) -> dict[str, str]:
     """Return this process's variables that change speed.
 
@@ -87,3 +82,37 @@ def too_late_advice(name: str) -> str:
         f"the kernel's code sets {name} after JAX has started, so it has no effect: "
         f"give the key {key}."
     )
+
+
+CARRIER_PREFIX = "SCALESWEEP_"
+
+
+def carrier(place: str, concealed: str, kind: type) -> str:
+    """Name the variable that gets a secret to the jobs, so that no file holds it.
+
+    The name follows from what a job's point shows, and itself reads as a secret.
+    """
+    key = hashlib.sha256(repr([place, concealed]).encode()).hexdigest()[:16].upper()
+    return f"{CARRIER_PREFIX}{key}_{kind.__name__.upper()}_SECRET"
+
+
+def reveal(value: Any, place: str) -> Any:
+    """Return what the plan has concealed, inside a job."""
+    if isinstance(value, dict):
+        return {name: reveal(each, f"{place}.{name}") for name, each in value.items()}
+    if isinstance(value, list):
+        return [reveal(each, f"{place}.{index}") for index, each in enumerate(value)]
+    if not isinstance(value, str) or CONCEALED not in value:
+        return value
+    for kind in (str, int):
+        if (real := os.environ.get(carrier(place, value, kind))) is not None:
+            return kind(real)
+    raise ValueError(
+        f"the secret of {place} has not reached the job: give its real value, and let sbatch and "
+        f"any container pass on the variables {CARRIER_PREFIX}*"
+    )
+
+
+def scrubbed(text: str) -> str:
+    """Conceal the secrets that this process knows, in a text that a kernel may have put them in."""
+    return without_secrets(text, secrets_of(os.environ))

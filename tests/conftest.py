@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["MPLBACKEND"] = "agg"
@@ -17,7 +16,7 @@ import pytest
 
 # Its import closes all log handlers, and absl's would then close the stream that pytest captures.
 import submitit  # noqa: F401
-from commands import RUNNER, required_program
+from commands import RUNNER, SUPPORT, required_program
 
 jax.config.update("jax_num_cpu_devices", 8)
 
@@ -46,9 +45,9 @@ def _close_figures():
 @pytest.fixture
 def workdir(tmp_path, monkeypatch):
     """A user's working directory, with their kernels in it."""
-    shutil.copy(Path(__file__).with_name("user_kernels.py"), tmp_path / "mine.py")
-    shutil.copy(Path(__file__).with_name("step_kernels.py"), tmp_path / "steps.py")
-    shutil.copy(Path(__file__).with_name("misleading_kernels.py"), tmp_path / "misleading.py")
+    shutil.copy(SUPPORT / "user_kernels.py", tmp_path / "mine.py")
+    shutil.copy(SUPPORT / "step_kernels.py", tmp_path / "steps.py")
+    shutil.copy(SUPPORT / "misleading_kernels.py", tmp_path / "misleading.py")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     return tmp_path
@@ -57,7 +56,7 @@ def workdir(tmp_path, monkeypatch):
 @pytest.fixture
 def plan(workdir, monkeypatch, capsys):
     """The runner's command line inside this process, for requests that start no job."""
-    from runner._cli import main
+    from runner._command.cli import main
     from runner._source import files
 
     def call(*args):
@@ -69,6 +68,7 @@ def plan(workdir, monkeypatch, capsys):
         try:
             status = main()
         except SystemExit as ending:
+            # Hydra ends the process after some of its own flags.
             status = ending.code
         finally:
             signal.signal(signal.SIGTERM, handler)
@@ -156,7 +156,7 @@ def browser(tmp_path_factory):
 @pytest.fixture(scope="session")
 def _cluster():
     required_program("slurmctld")
-    sandbox = Path(__file__).with_name("slurm-sandbox")
+    sandbox = SUPPORT / "slurm-sandbox"
     # Not under tmp_path, whose name is too long for a socket.
     with tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp") as folder:
         subprocess.run(

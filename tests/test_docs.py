@@ -35,7 +35,9 @@ def listed(heading):
 
 def test_reference_is_up_to_date_with_the_declarations():
     text = reference_tables.REFERENCE.read_text()
-    assert text == reference_tables.with_fresh_tables(text), "run python tests/reference_tables.py"
+    assert text == reference_tables.with_fresh_tables(text), (
+        "run python tests/support/reference_tables.py"
+    )
 
 
 def test_reference_lists_exactly_the_kernels_and_sweeps_that_there_are():

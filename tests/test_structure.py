@@ -29,7 +29,7 @@ from analysis.records import {", ".join(names)}
     ("statement", "unwanted"),
     [
         ("from runner import Timer", ["hydra", "pandas", "matplotlib"]),
-        ("import runner._cli", ["jax", "pandas", "matplotlib"]),
+        ("import runner._command.cli", ["jax", "pandas", "matplotlib"]),
     ],
 )
 def test_entry_points_load_only_what_they_need(statement, unwanted):
@@ -41,7 +41,7 @@ def test_entry_points_load_only_what_they_need(statement, unwanted):
 def test_plan_of_built_in_kernels_does_not_wait_for_jax(tmp_path):
     code = """
 import sys
-from runner._cli import main
+from runner._command.cli import main
 sys.argv[1:] = ["+sweep=roofline", "backend=cpu", "dry_run=true"]
 try:
     main()

@@ -12,9 +12,9 @@ from analysis.records.errors import InputError
 from analysis.records.text import one_line
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, program: str | None = None) -> int:
     """Run a command, and return its exit status."""
-    args = make_parser().parse_args(argv)
+    args = make_parser(program).parse_args(argv)
     try:
         with as_a_command() as args.notes:
             return args.run(args) or 0
@@ -28,10 +28,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
 
 
-def make_parser() -> argparse.ArgumentParser:
+def make_parser(program: str | None = None) -> argparse.ArgumentParser:
     """Declare every command. Each sets `run` to the function that carries it out."""
     parser = argparse.ArgumentParser(
-        prog="python -m analysis", description="Tables and figures from benchmark runs."
+        prog=program, description="Tables and figures from benchmark runs."
     )
     commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
     reading = argparse.ArgumentParser(add_help=False)

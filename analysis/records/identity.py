@@ -80,8 +80,7 @@ class Point:
 
     function: str
     target: str
-    # As JSON.
-    options: str
+    options: Mapping[str, Any]
     shape: Dims
     scaling: str
     pdims: Dims
@@ -90,11 +89,10 @@ class Point:
     timing: Timing
     profile: bool
     pgle: bool
-    # These two are JSON objects of text.
-    env: str = "{}"
-    xla: str = "{}"
-    # These two are names with spaces between them.
-    axes: str = " ".join(DEFAULT_AXES)
+    env: Mapping[str, str] = field(default_factory=dict)
+    xla: Mapping[str, str] = field(default_factory=dict)
+    axes: tuple[str, ...] = DEFAULT_AXES
+    # One option, or the names of sizes with spaces between them.
     grow: str = ""
     # As the user named it. Without one, the working tree is measured.
     revision: str = ""
@@ -107,12 +105,12 @@ class Point:
     @property
     def mesh(self) -> dict[str, int]:
         """Each axis with its factor."""
-        return dict(zip(self.axes.split(), self.pdims, strict=True))
+        return dict(zip(self.axes, self.pdims, strict=True))
 
     @property
     def kernel_options(self) -> dict[str, Any]:
         """The options as the kernel gets them. `options` has one device's value of a grown one."""
-        options = json.loads(self.options)
+        options = dict(self.options)
         if name := grown_option(self.grow):
             options[name] *= self.devices
         return options
@@ -120,27 +118,16 @@ class Point:
     @property
     def added_settings(self) -> dict[str, Any]:
         """The fields that have a default, and another value here."""
-        values = {name: getattr(self, name) for name in POINT_DEFAULTS}
-        return {name: value for name, value in values.items() if value != POINT_DEFAULTS[name]}
+        values = {name: getattr(self, name) for name in _DEFAULTS}
+        return {name: value for name, value in values.items() if value != _DEFAULTS[name]}
 
     @cached_property
     def name(self) -> str:
-        """The name of its jobs, less the repeat. Resuming finds them by it, so it never changes."""
-        hashed: list[object] = [
-            self.function,
-            self.target,
-            self.options,
-            self.shape,
-            self.scaling,
-            self.pdims,
-            self.precision,
-            self.backend,
-            str(self.timing.samples),
-            str(self.timing.warmup),
-            f"{self.profile} {self.pgle}",
-            *sorted(self.added_settings.items()),
-        ]
-        digest = hashlib.sha256(json.dumps(hashed).encode()).hexdigest()[:10]
+        """The name of its jobs, less the repeat. Resuming finds them by it."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        own = {name: value for name, value in values.items() if value != _DEFAULTS.get(name)}
+        text = to_json(own | {"timing": str(self.timing)})
+        digest = hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:10]
         kernel = re.sub(r"[^A-Za-z0-9_.]+", "_", self.function).strip(".")[:48]
         grids = "-".join(filter(None, map(dims_text, (self.shape, self.pdims))))
         return f"{kernel}-{grids}-{self.precision}-{self.backend}-{digest}"
@@ -151,11 +138,19 @@ class Point:
 
     def to_row(self) -> Row:
         """Return the columns that say what was asked for."""
-        cells = {each.name: getattr(self, each.name) for each in fields(self)}
-        x, y, z = padded(cells.pop("shape"))
-        del cells["pdims"]
-        cells["timing"] = str(self.timing)
+        names = (each.name for each in fields(self) if each.name not in ("shape", "pdims"))
+        cells = {name: _cell(getattr(self, name)) for name in names}
+        x, y, z = padded(self.shape)
         return Row(x=x, y=y, z=z, **cells) | mesh_columns(self.mesh)
+
+
+def _cell(value: Any) -> Any:
+    """Return a field of a Point as its column holds it."""
+    if isinstance(value, Mapping):
+        return to_json(value)
+    if isinstance(value, tuple):
+        return " ".join(value)
+    return str(value) if isinstance(value, Timing) else value
 
 
 def mesh_columns(mesh: Mapping[Any, int]) -> Row:
@@ -165,8 +160,11 @@ def mesh_columns(mesh: Mapping[Any, int]) -> Row:
     return Row(px=first, py=py, devices=first * py, mesh=mesh_text(mesh, mesh.values()))
 
 
-# A row from before one of these fields was measured at its default.
-POINT_DEFAULTS = {each.name: each.default for each in fields(Point) if each.default is not MISSING}
+_DEFAULTS: dict[str, Any] = {"env": {}, "xla": {}} | {
+    each.name: each.default for each in fields(Point) if each.default is not MISSING
+}
+# A row from before one of these columns was measured at its default.
+POINT_DEFAULTS = {name: _cell(value) for name, value in _DEFAULTS.items()}
 
 
 def point_name_of(job: str) -> str:

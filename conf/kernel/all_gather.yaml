@@ -1,2 +1,2 @@
 # The grid's product is the gathered array's elements.
-_target_: kernels._collectives.all_gather
+_target_: kernels._builtin.collectives.all_gather

@@ -1,2 +1,2 @@
 # Complex 3-D FFT on slabs or pencils.
-_target_: kernels._fft.fft3d
+_target_: kernels._builtin.fft.fft3d

@@ -1,2 +1,2 @@
 # The inverse of fft3d.
-_target_: kernels._fft.ifft3d
+_target_: kernels._builtin.fft.ifft3d

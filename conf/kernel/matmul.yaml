@@ -1,3 +1,3 @@
 # Matrix product. The grid is M x N x K.
-_target_: kernels._matmul.matmul
+_target_: kernels._builtin.matmul.matmul
 tf32: false  # true lets a GPU multiply float32 in TF32

@@ -1,2 +1,2 @@
 # A shift around a ring. The grid's product is one device's elements.
-_target_: kernels._collectives.ppermute
+_target_: kernels._builtin.collectives.ppermute

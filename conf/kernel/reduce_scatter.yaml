@@ -1,2 +1,2 @@
 # The grid's product is the elements before scattering.
-_target_: kernels._collectives.reduce_scatter
+_target_: kernels._builtin.collectives.reduce_scatter

@@ -1,2 +1,2 @@
 # y = 2 x + y, in place.
-_target_: kernels._streams.saxpy
+_target_: kernels._builtin.probes.saxpy

@@ -1,3 +1,3 @@
 # 7-point stencil with a halo exchange.
-_target_: kernels._stencil.stencil
+_target_: kernels._builtin.stencil.stencil
 steps: 1

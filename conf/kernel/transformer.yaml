@@ -1,11 +1,11 @@
-_target_: kernels._transformer.transformer
+_target_: kernels._builtin.transformer.transformer
 batch: 8
 seq: 128
 width: 256
 layers: 2
 heads: 8
 vocab: 1024
-# The function takes none of these three, so they shape its problem.
+# These three are no options. They shape the problem.
 grid: null
 axes: [data, model]
 grow: kernel.batch

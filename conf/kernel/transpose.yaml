@@ -1,2 +1,2 @@
 # Global transpose, by all-to-all.
-_target_: kernels._transpose.transpose
+_target_: kernels._builtin.transpose.transpose

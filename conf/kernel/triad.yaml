@@ -1,2 +1,2 @@
 # a = b + 3 c, in place, with no communication.
-_target_: kernels._streams.triad
+_target_: kernels._builtin.probes.triad

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax.extend.mlir import ir
 
-from runner._unstable.jax_stages import hoisted_constants
+from runner._unstable.jax_internals import hoisted_constants
 
 # The text leaves out the values of a constant with more elements.
 _MOST_ELEMENTS_SHOWN = 256
@@ -28,12 +28,14 @@ def lowered_text(lowered: jax.stages.Lowered) -> str:
 
 def program_hash(lowered: jax.stages.Lowered) -> str:
     """Hash the operations, the shapes and the constants. Each process finds the same."""
+    if (constants := hoisted_constants(lowered)) is None:
+        return ""
     text = lowered_text(lowered)
     digest = hashlib.sha256(_ADDRESS.sub("", text).encode())
     if "__elided__" in text:
         for operation in _large_constants(lowered.compiler_ir()):
             digest.update(_bytes_of_constant(operation))
-    for constant in hoisted_constants(lowered):
+    for constant in constants:
         for part in _local_parts(constant):
             digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()[:12]
@@ -75,7 +77,7 @@ def constant_shapes(lowered: jax.stages.Lowered) -> list[tuple[int, ...]]:
     written = [
         tuple(map(int, dims.split("x")[:-1])) for dims in _CONSTANT.findall(lowered_text(lowered))
     ]
-    return [*written, *(tuple(each.shape) for each in hoisted_constants(lowered))]
+    return [*written, *(tuple(each.shape) for each in hoisted_constants(lowered) or [])]
 
 
 def hoisted_bytes(lowered: jax.stages.Lowered) -> int:
@@ -86,4 +88,4 @@ def hoisted_bytes(lowered: jax.stages.Lowered) -> int:
         shape = sharding.shard_shape(constant.shape) if sharding else constant.shape
         return math.prod(shape) * constant.dtype.itemsize
 
-    return sum(map(on_one_device, hoisted_constants(lowered)))
+    return sum(map(on_one_device, hoisted_constants(lowered) or []))

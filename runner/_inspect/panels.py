@@ -10,9 +10,8 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from analysis.records.text import abbreviated_list, counted, one_line, size
+from analysis.records.text import abbreviated_list, aligned, counted, one_line, size
 from runner._inspect.sharding import INSIDE_SHARD_MAP, Facts, arrays_of, examine
-from runner._printing import text_table
 
 
 def console() -> Console:
@@ -75,7 +74,7 @@ def describe(facts: Facts) -> str:
     traced = "traced" if facts["traced"] else ""
     if state := ", ".join(filter(None, [traced, reach])):
         lines.append(["state", state])
-    return text_table(lines)
+    return aligned(lines)
 
 
 def _name_devices(facts: Facts) -> str:

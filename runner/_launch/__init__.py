@@ -1,4 +1,1 @@
-"""Where jobs run. Each launcher has a folder, and `launcher` gives the shape that they share.
-
-No JAX backend starts here.
-"""
+"""Where jobs run: here, in a queue, or in an allocation. No JAX backend starts here."""

@@ -3,22 +3,29 @@
 import contextlib
 import errno
 import itertools
-import os
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
-from analysis.records.directory import JOBS, PAGE, PLOTS, PREFLIGHT, PREFLIGHTS, RESULTS, is_sweep
+from analysis.records.directory import (
+    JOBS,
+    PAGE,
+    PLOTS,
+    PREFLIGHT,
+    PREFLIGHTS,
+    RESULTS,
+    is_sweep,
+    job_folder,
+)
 from analysis.records.writing import write_atomically
-from runner._errors import Refused
+from runner._job import Job
+from runner._messages import Refused
+from runner._process import job_files
 
 LOCK = ".lock"
 STORE = Path(".scalesweep")
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
-# This holds a job's row and samples many times over.
-_ROOM_FOR_A_JOB = 2**18
 
 
 @contextlib.contextmanager
@@ -57,13 +64,6 @@ def writing(out: Path) -> Iterator[None]:
             yield
     except OSError as error:
         raise Refused(f"cannot write to {out} ({error.strerror}): give another out.") from None
-
-
-def require_room(folder: Path) -> None:
-    """Raise now the OSError that would cost a job its result later."""
-    with tempfile.TemporaryFile(dir=folder) as trial:
-        # A file system may store zeros in no room at all.
-        trial.write(os.urandom(_ROOM_FOR_A_JOB))
 
 
 def dated_directory(create: bool) -> Path:
@@ -110,3 +110,10 @@ def create(out: Path) -> None:
     require_usable(out)
     with writing(out):
         (out / JOBS).mkdir(parents=True, exist_ok=True)
+
+
+def reset_jobs(out: Path, jobs: Iterable[Job]) -> None:
+    """Make each job's folder ready for its next attempt."""
+    with writing(out):
+        for job in jobs:
+            job_files.reset(job_folder(out, job.name), job)

@@ -1,20 +1,19 @@
 """One command at a time in a sweep directory. The system releases the lock however it ends."""
 
 import contextlib
-import json
 import os
 import signal
 import socket
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import portalocker
 
-from runner._errors import Refused
+from runner import _stored
 from runner._launch import directory
-from runner._printing import say
+from runner._messages import Refused, say
 
 _PATIENCE_SECONDS = 30
 
@@ -47,7 +46,7 @@ def locked(out: Path, runs_the_jobs: bool) -> Iterator[None]:
             say(f"warning: {out} cannot be locked, so take care to run one launcher on it.")
         with directory.writing(out):
             file.truncate(0)
-            json.dump(asdict(_Owner(os.getpid(), socket.gethostname(), runs_the_jobs)), file)
+            file.write(_stored.dumps(_Owner(os.getpid(), socket.gethostname(), runs_the_jobs)))
             file.flush()
         with directory.explaining_a_move(out):
             yield
@@ -59,8 +58,7 @@ def _find_owner(out: Path) -> _Owner | None:
         try:
             portalocker.lock(file, portalocker.LOCK_SH | portalocker.LOCK_NB)
         except portalocker.AlreadyLocked:
-            stored = json.load(file)
-            return _Owner(stored["pid"], stored["host"], stored.get("runs_the_jobs", False))
+            return _stored.loads(file.read(), _Owner)
     return None
 
 

@@ -1,5 +1,7 @@
 """The progress bar, and each failure as it happens."""
 
+import os
+import sys
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -13,7 +15,11 @@ from rich.table import Column
 from analysis.records.schema import FAILURES, Row, Status
 from analysis.records.text import one_line
 
+# With this variable, the bar is drawn with no control characters but a carriage return.
+PLAIN_BAR = "SCALESWEEP_PLAIN_BAR"
+
 _SECONDS_BETWEEN_LINES = 2
+_BAR_WIDTH = 24
 
 
 class Progress:
@@ -39,6 +45,7 @@ class Progress:
         self._task = self._bar.add_task("", total=total)
         self._total = total
         self._done = self._failed = 0
+        self._has_bar = False
         self._last_line, self._last_line_time = "", 0.0
         self.said = set(already_said)
 
@@ -53,7 +60,8 @@ class Progress:
 
     def say(self, text: str, style: str | None = None) -> None:
         """Print a line above the bar."""
-        self._console.print(text, style=style)
+        self._console.print("\n" * self._has_bar + text, style=style)
+        self._has_bar = False
 
     def show(self, activity: str, last: bool = False) -> None:
         """Update the counts, and say what is going on."""
@@ -61,6 +69,11 @@ class Progress:
         text = f"{counts}, {activity}" if activity else counts
         ended = self._done + self._failed
         self._bar.update(self._task, completed=ended, description=text, refresh=True)
+        if PLAIN_BAR in os.environ:
+            bar = ("█" * (_BAR_WIDTH * ended // self._total)).ljust(_BAR_WIDTH, "·")
+            self._has_bar = not last
+            print(f"\r{bar} {ended}/{self._total}: {counts}", end="\n" * last, file=sys.stderr)
+            return
         is_due = last or time.monotonic() - self._last_line_time > _SECONDS_BETWEEN_LINES
         if not self._console.is_terminal and text != self._last_line and is_due:
             self._last_line, self._last_line_time = text, time.monotonic()

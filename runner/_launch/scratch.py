@@ -6,7 +6,8 @@ from pathlib import Path
 
 from analysis.records.directory import job_folders
 from runner._job import Job
-from runner._launch import directory, store
+from runner._launch import directory
+from runner._process import job_files
 
 _CHECKOUTS, _EXECUTABLES = ".scalesweep-checkouts", ".scalesweep-executables"
 
@@ -34,6 +35,6 @@ def with_executables(job: Job, out: Path) -> Job:
 def clear(out: Path) -> None:
     """Remove it all, unless a job has yet to run. It may be far larger than the results."""
     folders = [out / name for name in (_CHECKOUTS, _EXECUTABLES) if (out / name).exists()]
-    if folders and not any(map(store.pending_row, job_folders(out))):
+    if folders and not any(map(job_files.pending_row, job_folders(out))):
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)

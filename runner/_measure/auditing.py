@@ -13,10 +13,10 @@ from analysis.records.schema import Row
 from kernels import Workload
 from runner._inspect import audit, hlo
 from runner._inspect.audit import Collective
-from runner._inspect.gathers import Data, has_hidden_gather
+from runner._inspect.traffic import Data, has_hidden_gather
 from runner._inspect.work import most_flops
 from runner._measure.program import COMPILED, LOWERED, Program
-from runner._measure.users_code import UsersCode
+from runner._source.users_code import UsersCode
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,15 @@ and then renames. So no compile time includes the writing, and no job sees half 
 """
 
 import contextlib
-import functools
 import shutil
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import jax
-from jax._src import compiler, distributed
 from jax.experimental.compilation_cache import compilation_cache
 
-from runner._measure.attempt import Attempt, is_there
-from runner._measure.ranks import Ranks
+from runner._process.attempt import Attempt, is_there
+from runner._process.ranks import Ranks
+from runner._unstable.jax_internals import put_off_cache_writes
 
 _HIT = "/jax/compilation_cache/cache_hits"
 
@@ -28,12 +25,14 @@ class Executables:
         job = attempt.job
         self._ranks = ranks
         self._has_hit = False
-        self._writes: list[Callable[[], None]] = []
         self._folder = Path(job.executables)
         self._draft: Path | None = None
         # Each repeat with PGLE has a profile of its own, and so an executable of its own.
         if not job.executables or job.point.pgle:
             return
+        if (write := put_off_cache_writes()) is None:
+            return
+        self._write = write
         # A rank that compiles on GPUs would wait for the others to autotune with it.
         if not all(ranks.gather(is_there(self._folder))):
             self._draft = self._folder.with_name(f"{self._folder.name}-{attempt.deadline}")
@@ -49,12 +48,6 @@ class Executables:
         jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
         compilation_cache.reset_cache()
         jax.monitoring.register_event_listener(self._note_event)
-        write = compiler._cache_write
-
-        def write_later(*args: Any, **kwargs: Any) -> None:
-            self._writes.append(functools.partial(write, *args, **kwargs))
-
-        compiler._cache_write = write_later
 
     def _note_event(self, event: str, **details: object) -> None:
         self._has_hit |= event == _HIT
@@ -80,13 +73,3 @@ class Executables:
                 self._draft.rename(self._folder)
             shutil.rmtree(self._draft, ignore_errors=True)
         self._ranks.barrier()
-
-    def _write(self) -> None:
-        """Add the entries that are missing. JAX lets only a process of index 0 do that."""
-        state = distributed.global_state
-        own_index, state.process_id = state.process_id, 0
-        try:
-            for write in self._writes:
-                write()
-        finally:
-            state.process_id = own_index

@@ -15,12 +15,13 @@ from runner._inspect.panels import describe
 from runner._inspect.sharding import sharding_facts
 from runner._job import Job
 from runner._measure import auditing, memory, observe, state, timing
-from runner._measure.attempt import rank_log
 from runner._measure.calls import Calls
 from runner._measure.job_report import Details
 from runner._measure.program import Program
-from runner._measure.ranks import Ranks
-from runner._measure.users_code import UsersCode
+from runner._messages import Contradiction
+from runner._process.attempt import rank_log
+from runner._process.ranks import Ranks
+from runner._source.users_code import UsersCode
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,7 @@ def _call_once(
     milliseconds, output = timing.time_call(calls.call, args, calls.wait)
     outputs = [leaf for leaf in jax.tree.leaves(output) if isinstance(leaf, jax.Array)]
     if calls.program and not outputs:
-        raise observe.Contradiction(
-            "the kernel returns no array, so the compiler drops all its work"
-        )
+        raise Contradiction("the kernel returns no array, so the compiler drops all its work")
     row = observe.observe_arrays(job, inputs, outputs, "".join(calls.compiled_texts().values()))
     row |= _slowest_compile_times(calls.program, milliseconds, ranks)
     # This comes before the check, whose own arrays would count too.

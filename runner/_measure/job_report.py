@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from tabulate import tabulate
 
 from analysis.records.flags import FLAG_MEANINGS
 from analysis.records.identity import json_object
-from analysis.records.schema import BYTES, COLUMNS, MILLISECONDS, Role, Row, columns_of
-from analysis.records.text import duration, quantity, rounded_count, size
+from analysis.records.schema import COLUMNS, Role, Row, columns_of
+from analysis.records.text import duration, markdown_text, quantity, rounded_count, size
 from runner._inspect.audit import Collective, comm_bytes
 from runner._inspect.buffers import Buffer
 from runner._inspect.trace import Breakdown
-from runner._printing import markdown_table
-from runner._secrets import scrubbed
+from runner._variables import scrubbed
 
 
 @dataclass(frozen=True)
@@ -40,28 +40,24 @@ def job_report(row: Row, details: Details) -> str:
     """Write the report as Markdown."""
     circumstances = _lines(row, Role.ENVIRONMENT, Role.SOURCE, Role.CIRCUMSTANCE)
     sections = {
-        "Parameters": markdown_table(
-            ["Parameter", "Value"], _lines(row, Role.SETTING, Role.EXTENT)
-        ),
-        "Results": markdown_table(["Result", "Value"], _result_lines(row)),
-        "The compiler's figures": markdown_table(
-            ["For one device", "Value"], _lines(row, Role.COMPILER)
-        ),
-        "Environment": markdown_table(["Item", "Value"], circumstances),
+        "Parameters": _table(["Parameter", "Value"], _lines(row, Role.SETTING, Role.EXTENT)),
+        "Results": _table(["Result", "Value"], _result_lines(row)),
+        "The compiler's figures": _table(["For one device", "Value"], _lines(row, Role.COMPILER)),
+        "Environment": _table(["Item", "Value"], circumstances),
     }
     if details.arrays:
         panels = (f"{name}:\n\n{_fenced(text)}" for name, text in details.arrays.items())
         sections["Inputs and outputs"] = "\n\n".join(panels)
     if details.largest_arrays:
         lines = [[size(each.bytes), each.shape, each.origin] for each in details.largest_arrays]
-        sections["The largest arrays"] = markdown_table(["Size", "Shape", "Comes from"], lines)
+        sections["The largest arrays"] = _table(["Size", "Shape", "Comes from"], lines)
     if details.collectives is not None:
         sections["Collectives"] = _collectives_section(details.collectives, row)
     if details.breakdown:
         sections["Where the time goes"] = _breakdown_section(details.breakdown)
     if details.times is not None:
         samples = [[f"Run {n}", f"{time:.6f}"] for n, time in enumerate(details.times.max(axis=0))]
-        sections["Samples"] = markdown_table(["Sample", "Time of the slowest rank (ms)"], samples)
+        sections["Samples"] = _table(["Sample", "Time of the slowest rank (ms)"], samples)
     sections |= {title: _fenced(text) for title, text in details.listings.items()}
     remarks = [details.remark]
     if _holds_a_loop(row):
@@ -87,10 +83,6 @@ def _lines(row: Row, *roles: Role) -> list[list[str]]:
 
 
 def _value_text(value: Any, unit: str) -> str:
-    if unit == MILLISECONDS:
-        return duration(value)
-    if unit == BYTES:
-        return size(value)
     return quantity(value, unit) if unit else str(value)
 
 
@@ -123,7 +115,7 @@ def _collectives_section(found: Sequence[Collective], row: Row) -> str:
     total = f"In all, from one device in one call: {size(comm_bytes(found))}"
     if comm_bytes(found) != row.comm_bytes:
         total += f", or {size(row.comm_bytes)} in one iteration"
-    return f"{markdown_table(header, lines)}\n\n{total}."
+    return f"{_table(header, lines)}\n\n{total}."
 
 
 def _breakdown_section(breakdown: Breakdown) -> str:
@@ -133,13 +125,11 @@ def _breakdown_section(breakdown: Breakdown) -> str:
         for name, role, time in breakdown.operations
     ]
     blocks = [
-        markdown_table(
-            ["A traced call", "Time"], _lines(replace(breakdown.row, phases=""), Role.TRACED)
-        ),
+        _table(["A traced call", "Time"], _lines(replace(breakdown.row, phases=""), Role.TRACED)),
         "The wait time is part of the collective time. The other time is dispatch, host callbacks "
         "and idle time.",
-        markdown_table(["Device", "Compute", "Collectives", "The rest"], devices),
-        markdown_table(
+        _table(["Device", "Compute", "Collectives", "The rest"], devices),
+        _table(
             ["Costliest operations", "Kind", "For each call and device", "Comes from"], operations
         ),
         "Perfetto opens the `.trace.json.gz` under `trace/`, and XProf a rank's folder.",
@@ -149,10 +139,16 @@ def _breakdown_section(breakdown: Breakdown) -> str:
             [name, duration(time), f"{time / sum(phases.values()):.0%}"]
             for name, time in sorted(phases.items(), key=lambda phase: -phase[1])
         ]
-        blocks.insert(2, markdown_table(["Phase", "Time", "Share"], lines))
+        blocks.insert(2, _table(["Phase", "Time", "Share"], lines))
     return "\n\n".join(blocks)
 
 
 def _fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def _table(header: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
+    """Write a table whose cells stay plain text."""
+    cells = [[markdown_text(cell) for cell in line] for line in lines]
+    return tabulate(cells, header, tablefmt="github", disable_numparse=True, stralign=None)

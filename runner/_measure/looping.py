@@ -19,7 +19,7 @@ from runner._inspect.work import keeps_every_iteration
 from runner._measure import timing
 from runner._measure.calls import Calls
 from runner._measure.program import Program
-from runner._measure.ranks import Ranks
+from runner._process.ranks import Ranks
 
 # A call should last this many dispatches, which are then 2% of its time.
 _DISPATCHES = 50

@@ -12,10 +12,11 @@ import psutil
 
 from analysis.records.schema import Row
 from runner._inspect.buffers import constant_bytes
-from runner._measure import heap, timing
+from runner._measure import timing
 from runner._measure.calls import Calls
 from runner._measure.held_arrays import arrays_in
-from runner._measure.ranks import Ranks
+from runner._process import heap
+from runner._process.ranks import Ranks
 
 _SETTLING_SECONDS = 0.005
 

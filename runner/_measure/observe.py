@@ -21,23 +21,18 @@ from analysis.records.identity import mesh_columns
 from analysis.records.schema import Row
 from analysis.records.variables import XLA_FLAGS
 from runner import _machine
-from runner._gpus import PLUGIN_REMEDY
 from runner._inspect.lowered import constant_shapes
 from runner._job import Job
-from runner._measure.attempt import Host
-from runner._measure.backend import Devices
-from runner._measure.placement import Placement
+from runner._machine import PLUGIN_REMEDY, Host
 from runner._measure.program import Program
-from runner._measure.ranks import Ranks
-from runner._variables import xla_flags_cell
+from runner._messages import Contradiction
+from runner._process.placement import Placement
+from runner._process.ranks import Ranks
+from runner._process.startup import Devices
 
 # Arithmetic may be in one of these while the data is wider. Each has its name in compiled code.
 _HALF_PRECISIONS = {"bfloat16": "bf16", "float16": "f16"}
 _TABLE_OVER_SQUARE = 4
-
-
-class Contradiction(Exception):
-    """The row would be labelled with something that did not run."""
 
 
 def require_devices(job: Job) -> None:
@@ -130,7 +125,7 @@ def provenance(ranks: Ranks, host: Host) -> Row:
         device_kind=" + ".join(dict.fromkeys(device.device_kind for device in jax.devices())),
         cpu_model=" + ".join(sorted(set(models))),
         slurm_job_id=host.allocation,
-        xla_flags=xla_flags_cell(os.environ.get(XLA_FLAGS, "")),
+        xla_flags=os.environ.get(XLA_FLAGS, ""),
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from analysis.records.schema import Row
 from runner._inspect.buffers import constant_bytes
 from runner._inspect.lowered import hoisted_bytes, lowered_text
-from runner._measure import library_jit
+from runner._unstable import library_jit
 
 # The titles of a program's listings.
 JAXPR, LOWERED, COMPILED = "Jaxpr", "Lowered code", "Compiled code"

@@ -21,15 +21,15 @@ from analysis.records.text import one_line
 from kernels import Problem, Workload
 from runner._inspect.trace import Breakdown
 from runner._job import Job
-from runner._measure import backend, looping, memory, observe, profiling, state, timing
+from runner._measure import looping, memory, observe, profiling, state, timing
 from runner._measure.calls import Calls
-from runner._measure.compiles import compilations
 from runner._measure.first_call import FirstCall
 from runner._measure.held_arrays import arrays_in, closed_over
-from runner._measure.ranks import Ranks
-from runner._measure.users_code import UsersCode
-from runner._secrets import reveal
-from runner._variables import is_read_at_start, too_late_advice
+from runner._measure.timing import compilations
+from runner._process.ranks import Ranks
+from runner._process.startup import open_mpi_groups
+from runner._source.users_code import UsersCode
+from runner._variables import is_read_at_start, reveal, too_late_advice
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def build(job: Job, kernel: Kernel) -> Built:
     point = job.point
     problem = Problem(point.shape, jax.numpy.dtype(point.precision), point.pdims, tuple(point.mesh))
     if job.backend.uses_mpi:
-        backend.open_mpi_groups(problem.mesh)
+        open_mpi_groups(problem.mesh)
     before = dict(os.environ)
     workload = kernel.function(problem, **kernel.options)
     if not isinstance(workload, Workload):

@@ -13,9 +13,9 @@ from kernels import Workload
 from runner._inspect.work import work_follows_the_data
 from runner._measure import timing
 from runner._measure.calls import Calls
-from runner._measure.compiles import compilations
 from runner._measure.held_arrays import arrays_in, closed_over
-from runner._measure.ranks import Ranks
+from runner._measure.timing import compilations
+from runner._process.ranks import Ranks
 
 
 class Flaw(NamedTuple):

@@ -1,6 +1,7 @@
 """The timing core: the one place where a call is put on the clock."""
 
 import contextlib
+import functools
 import gc
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +15,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from analysis.records.flags import Flag, flags_cell
 from analysis.records.identity import Timing
 from analysis.records.schema import Row
-from runner._measure.ranks import Ranks
+from runner._process.ranks import Ranks
 
 # Processes differ from each other by more than 2%, so time is better spent on repeats than on a
 # longer job.
@@ -177,3 +178,22 @@ def statistics(times: np.ndarray) -> Row:
 
 def _to_nanosecond(milliseconds: Any) -> float:
     return round(float(milliseconds), 6)
+
+
+_EVENTS = ("backend_compile_duration", "jaxpr_to_mlir_module_duration")
+
+
+@functools.cache
+def _counter() -> list[int]:
+    counter = [0]
+
+    def count(event: str, duration_secs: float, **details: object) -> None:
+        counter[0] += event.endswith(_EVENTS)
+
+    jax.monitoring.register_event_duration_secs_listener(count)
+    return counter
+
+
+def compilations() -> int:
+    """Count the programs that this process has lowered or compiled since this was first asked."""
+    return _counter()[0]

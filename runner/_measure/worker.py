@@ -10,24 +10,27 @@ from analysis.records.flags import Flag, flags_cell
 from analysis.records.identity import to_json
 from analysis.records.schema import Row, Status
 from analysis.records.writing import to_csv, write_atomically
-from runner._measure import backend, first_call, joining, nccl, observe, stages
-from runner._measure.attempt import Attempt, Rank, write_result, write_seen
-from runner._measure.diagnosis import CONNECTING
+from runner import _stored
+from runner._inspect import nccl
+from runner._measure import first_call, observe, stages
 from runner._measure.executables import Executables
 from runner._measure.job_report import Details, job_report
-from runner._measure.placement import CORES_FOR_A_GPU, fewest_cores, write_placements
-from runner._measure.ranks import Ranks
-from runner._measure.sources import KernelsSource
-from runner._measure.users_code import UsersCode
-from runner._source import checkout
+from runner._process import startup
+from runner._process.attempt import RESULT, SEEN, Attempt, Rank, leave_row
+from runner._process.diagnosis import CONNECTING
+from runner._process.placement import CORES_FOR_A_GPU, PLACEMENTS, fewest_cores
+from runner._process.ranks import Ranks
+from runner._source.record import KernelsSource
+from runner._source.revisions import enter_checkout
+from runner._source.users_code import UsersCode
 from runner._variables import inherited_variables
 
 
 def measure(attempt: Attempt, rank: Rank, advance: Callable[..., None]) -> None:
     """Measure the job. `advance` is told of each stage, so that a hang or a crash can be placed."""
     job, folder = attempt.job, attempt.folder
-    checkout.enter(job.checkout)
-    row = Row(env=to_json(inherited_variables(job.submitter) | job.env))
+    enter_checkout(job.checkout)
+    row = Row(env=to_json(inherited_variables(job.submitter) | dict(job.point.env)))
     ranks, has_own_cores, site = _connect(attempt, rank, advance)
     row |= site
 
@@ -98,7 +101,7 @@ def _noting_source(
         yield
     finally:
         if ranks.index == 0:
-            write_seen(attempt.folder, row | source.to_row())
+            leave_row(attempt.folder / SEEN, row | source.to_row())
 
 
 def _connect(attempt: Attempt, rank: Rank, advance: Callable[..., None]) -> tuple[Ranks, bool, Row]:
@@ -106,17 +109,17 @@ def _connect(attempt: Attempt, rank: Rank, advance: Callable[..., None]) -> tupl
     job = attempt.job
     uses_nccl = job.backend.on_gpus and job.processes > 1
     nccl_log = nccl.start_log(attempt.folder) if uses_nccl and rank.index == 0 else None
-    devices = backend.start(attempt, rank)
+    devices = startup.start(attempt, rank)
     observe.require_devices(job)
     advance(CONNECTING)
-    with joining.connecting_in_time(attempt):
+    with startup.connecting_in_time(attempt):
         ranks = Ranks(advance)
     row = observe.provenance(ranks, rank.host) | observe.cache_size(job, ranks, rank.host)
     if nccl_log:
         row |= nccl.findings(nccl_log, row.nodes or 1)
     placements = observe.placements(ranks, rank.host, devices)
     if ranks.index == 0:
-        write_placements(attempt.folder, placements)
+        _stored.write(attempt.folder / PLACEMENTS, placements)
     flags = {
         Flag.OVERSUBSCRIBED: observe.is_oversubscribed(ranks, devices.cores),
         Flag.FEW_CORES: job.backend.on_gpus and fewest_cores(placements) < CORES_FOR_A_GPU,
@@ -131,7 +134,7 @@ def _save(attempt: Attempt, ranks: Ranks, row: Row, details: Details) -> None:
         if details.times is not None:
             write_atomically(attempt.folder / "samples.csv", _samples_csv(details.times))
         # The result comes before the report, which is large, and may find the disk full.
-        write_result(attempt.folder, row)
+        leave_row(attempt.folder / RESULT, row)
         write_atomically(
             attempt.folder / "report.md", job_report(attempt.job.to_row() | row, details)
         )

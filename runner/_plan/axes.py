@@ -8,10 +8,10 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.types import Override, QuotedString
 from hydra.errors import HydraException
 
-from runner._errors import Refused
-from runner._plan.hydra_fixes import override_parser
+from runner._messages import Refused
 from runner._plan.keys import COMMAND_KEYS
 from runner._plan.overrides import as_texts
+from runner._unstable.hydra_fixes import override_parser
 
 MAX_JOBS = 100_000
 
@@ -122,8 +122,8 @@ def merged(earlier: Any, later: Any) -> Any:
     return earlier | {name: merged(earlier.get(name), value) for name, value in later.items()}
 
 
-def replaced_overrides(loader: ConfigLoader, lines: list[str]) -> list[str]:
-    """Name the keys whose value on the command line a later override replaces with another."""
+def advice_on_overrides(loader: ConfigLoader, lines: list[str]) -> list[str]:
+    """Warn of each key whose value on the command line a later override replaces with another."""
     given: dict[str, Any] = {}
     replaced = []
     for line in lines:
@@ -136,7 +136,10 @@ def replaced_overrides(loader: ConfigLoader, lines: list[str]) -> list[str]:
                     if f"{earlier}.".startswith(f"{name}.") and given[earlier] != values
                 ]
                 given[name] = values
-    return sorted(set(replaced))
+    return [
+        f"{key} is given twice, and only the last counts: to run both, join them with a comma."
+        for key in sorted(set(replaced))
+    ]
 
 
 def _entries(key: str, value: Any) -> dict[str, Any]:

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from runner._backend import AUTO, BACKENDS, Backend
-from runner._errors import Refused, unknown
-from runner._plan import sizes
+from runner._job import AUTO, BACKENDS, Backend
+from runner._messages import Refused, unknown
 from runner._plan.axes import MAX_JOBS, Axes, merged, too_many_jobs
-from runner._plan.site import Site
+from runner._plan.site import Site, resolve
 
 Settings = dict[str, Any]
 
@@ -67,7 +66,7 @@ class Block:
         if settings["devices"] is None:
             settings["devices"] = self.unswept.default_devices
         if self._has_interpolations:
-            settings = sizes.resolve(settings, self._backend(settings["backend"]), self.site)
+            settings = resolve(settings, self._backend(settings["backend"]), self.site)
         return replace(self.unswept, settings=settings)
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import Any
 from hydra.core.config_loader import ConfigLoader
 from omegaconf import DictConfig, OmegaConf
 
-from runner._errors import Refused, unknown
+from runner._messages import Refused, unknown
 from runner._plan.axes import Axes, Axis, axes_by_kernel, parse_axes
 from runner._plan.blocks import Block, Combination, Settings
 from runner._plan.config import CONF
@@ -16,7 +16,7 @@ from runner._plan.keys import COMMAND_KEYS, OPEN_PREFIXES
 from runner._plan.shapes import SHAPE_KEYS
 from runner._plan.site import Site
 from runner._plan.variables import apply_env_set
-from runner._source.files import is_built_in, lacks_parameter
+from runner._source.files import is_built_in
 
 _TARGET = "kernel._target_"
 
@@ -69,13 +69,7 @@ def _compose(loader: ConfigLoader, config: DictConfig, overrides: list[str]) -> 
 
 def _take_shape_keys(base: Settings) -> Settings:
     """Move the keys by which a kernel's file shapes its problem to the top, and return them."""
-    kernel, target = base["kernel"], base["kernel"]["_target_"]
-    # A function may have an option of the same name, as an FFT may have `axes`.
-    carried = {
-        key: kernel.pop(key)
-        for key in SHAPE_KEYS
-        if key in kernel and (is_built_in(target) or lacks_parameter(target, key))
-    }
+    carried = {key: base["kernel"].pop(key) for key in SHAPE_KEYS if key in base["kernel"]}
     base.update(carried)
     return carried
 

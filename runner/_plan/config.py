@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
-from omegaconf import BooleanNode, DictConfig, OmegaConf, ValidationError
+from omegaconf import DictConfig, OmegaConf
 
 from analysis.records.cards import Card, card_named
 from analysis.records.flags import FLAG_MEANINGS, Flag
-from runner._errors import Refused, unknown, whole_number
+from runner._messages import Refused, unknown, whole_number
 from runner._plan.axes import MAX_JOBS
 from runner._plan.keys import Config
-from runner._plan.sizes import register_resolvers
+from runner._plan.site import register_resolvers
 
 # It is named by its path, because a user's own `conf` package would hide `pkg://conf`.
 CONF = Path(__file__).resolve().parents[2] / "conf"
@@ -60,8 +60,8 @@ class Command:
     settle: float | None = None
     tune: bool = False
     max_jobs: int | None = None
-    # The keys that the command line gives twice, with different values.
-    given_twice: Sequence[str] = ()
+    # Warnings on how the command was written.
+    advice: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.max_jobs and not (self.settle or self.tune):
@@ -121,10 +121,9 @@ def _read_preflight(value: object) -> Preflight:
 def _read_rerun(value: object) -> bool | Flag:
     if isinstance(value, str) and value in FLAG_MEANINGS:
         return Flag[value.upper()]
-    try:
-        return bool(BooleanNode(value)._value())
-    except ValidationError:
-        raise unknown("rerun", value, ["true", "false", *FLAG_MEANINGS]) from None
+    if not isinstance(value, bool):
+        raise unknown("rerun", value, ["true", "false", *FLAG_MEANINGS])
+    return value
 
 
 def register(launcher_configs: dict[str, type]) -> None:

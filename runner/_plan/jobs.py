@@ -1,5 +1,6 @@
 """From combinations to points. All that can be refused is refused here, before any writing."""
 
+import json
 import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -12,17 +13,23 @@ from analysis.records.identity import Point, Timing, to_json
 from analysis.records.schema import Kind
 from kernels._catalogue import DECLARATIONS, Declaration
 from kernels._rules import Unsupported
-from runner._backend import Backend
-from runner._errors import Refused, unknown, whole_number
-from runner._job import Job, Submitter
+from runner._job import Backend, Job
+from runner._messages import Refused, unknown, whole_number
 from runner._plan.axes import MAX_JOBS, too_many_jobs
 from runner._plan.blocks import Combination, Settings, read_backend
-from runner._plan.grids import NAMED_PDIMS, device_counts, explicit_pdims, named_pdims
 from runner._plan.revision import advice_on_revisions, kernel_file, read_revision, with_source
-from runner._plan.shapes import read_axes, read_grid, read_grow
+from runner._plan.shapes import (
+    NAMED_PDIMS,
+    device_counts,
+    explicit_pdims,
+    named_pdims,
+    read_axes,
+    read_grid,
+    read_grow,
+)
 from runner._plan.site import Site
-from runner._plan.variables import env_cell, xla_cell
-from runner._secrets import hand_over
+from runner._plan.variables import hand_over, read_env, read_xla
+from runner._python_path import OUR_PACKAGES
 from runner._source.files import is_built_in, variables_set_on_import
 from runner._variables import is_read_at_start, too_late_advice
 
@@ -52,8 +59,7 @@ def plan(combinations: Iterable[Combination], site: Site) -> list[PlannedPoint]:
             if total > MAX_JOBS:
                 raise too_many_jobs()
     require_devices_met(asked_devices, [point.job for point in points.values()])
-    submitter = site.submitter()
-    planned = [replace(point, job=placed(point.job, site, submitter)) for point in points.values()]
+    planned = [replace(point, job=placed(point.job, site)) for point in points.values()]
     if all(point.job.skip for point in planned):
         raise Refused(f"no job can run: {planned[0].job.skip}")
     return planned
@@ -68,10 +74,9 @@ def require_devices_met(asked: Collection[Any], jobs: Iterable[Job]) -> None:
         )
 
 
-def placed(job: Job, site: Site, submitter: Submitter) -> Job:
-    """Return the job with its submitter, and with the reason why it cannot run, if there is one."""
-    skip = _apply_kernel_rule(job.point) or site.obstacle(job)
-    return replace(job, skip=skip, submitter=submitter)
+def placed(job: Job, site: Site) -> Job:
+    """Return the job with the reason why it cannot run, if there is one."""
+    return replace(job, skip=_apply_kernel_rule(job.point) or site.obstacle(job))
 
 
 def advice_on(jobs: list[Job]) -> list[str]:
@@ -87,7 +92,7 @@ def first_jobs(combination: Combination, site: Site) -> Iterator[Job]:
     """Yield a job for each of the combination's process grids, or refuse."""
     settings = combination.settings
     target, options = _target_and_options(combination)
-    grid, axes = _grid_for(target, settings["grid"]), read_axes(settings["axes"])
+    grid, axes = read_grid(settings["grid"]), read_axes(settings["axes"])
     scaling = _choice(settings, "scaling", ("strong", "weak"))
     grow = read_grow(settings["grow"], grid, options, is_weak=scaling == "weak")
     backend = read_backend(settings["backend"], site)
@@ -98,7 +103,8 @@ def first_jobs(combination: Combination, site: Site) -> Iterator[Job]:
         point = Point(
             function=target if combination.kernel == "custom" else combination.kernel,
             target=target,
-            options=to_json(options),
+            # A job on a cluster gets them through JSON, and one here must get the same.
+            options=json.loads(to_json(options)),
             shape=weak_shape(grid, math.prod(pdims), grow) if scaling == "weak" else grid,
             scaling=scaling,
             pdims=pdims,
@@ -107,24 +113,14 @@ def first_jobs(combination: Combination, site: Site) -> Iterator[Job]:
             timing=_timing(settings["timing"]),
             profile=_switch(settings, "profile"),
             pgle=_switch(settings, "pgle"),
-            env=env_cell(settings["env"]),
-            xla=xla_cell(settings["xla"]),
-            axes=" ".join(axes),
+            env=read_env(settings["env"]),
+            xla=read_xla(settings["xla"]),
+            axes=axes,
             grow=grow,
             revision=read_revision(settings["revision"]),
         )
-        job = Job(
-            point,
-            repeat=0,
-            grid=grid,
-            timeout=float(timeout),
-            code="",
-            git_commit=None,
-        )
-        job = with_source(job)
-        yield replace(
-            job, kind=_built_in(target).kind if is_built_in(target) else str(Kind.GENERAL)
-        )
+        kind = _built_in(target).kind if is_built_in(target) else str(Kind.GENERAL)
+        yield with_source(Job(point, 0, grid, float(timeout), site.submitter, kind))
 
 
 def _target_and_options(combination: Combination) -> tuple[str, dict[str, Any]]:
@@ -134,16 +130,11 @@ def _target_and_options(combination: Combination) -> tuple[str, dict[str, Any]]:
         raise Refused("kernel=custom needs your function, as in kernel._target_=heat.heat.")
     if missing := [name for name, value in options.items() if value == MISSING]:
         raise Refused(f"kernel {combination.kernel} needs a value for kernel.{missing[0]}.")
+    if str(target).partition(".")[0] in OUR_PACKAGES and not is_built_in(target):
+        raise Refused(
+            f"the module of kernel {target} has the name of one of scalesweep's: rename it."
+        )
     return str(target), hand_over(options, "kernel")
-
-
-def _grid_for(target: str, value: object) -> Dims:
-    """Read `grid`. For a kernel that needs three sizes, `[128]` can only mean a cube."""
-    grid = read_grid(value)
-    needs_three = is_built_in(target) and not _built_in(target).has_own_shape
-    if needs_three and len(grid) == 1:
-        return grid * 3
-    return grid
 
 
 def _choice(settings: Settings, key: str, known: tuple[str, ...]) -> str:

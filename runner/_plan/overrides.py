@@ -1,4 +1,4 @@
-"""Rewrites the command line's overrides into the form in which Hydra passes them to the plan."""
+"""Rewrites the command line's overrides into Hydra's grammar, and says which Hydra applies."""
 
 import re
 
@@ -6,7 +6,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-from runner._errors import Refused
+from runner._messages import Refused
 from runner._plan.keys import COMMAND_KEYS, GROUPS, OPEN_PREFIXES
 
 # Any name may follow these too. Hydra applies them itself, since they cannot be swept.
@@ -52,11 +52,13 @@ def for_planning(line: str) -> str:
         return f"+sweep={value}"
     if name in (*GROUPS, *COMMAND_KEYS):
         return f"{name}={value}"
-    if override.is_hydra_override() or override.is_sweep_override() or override.is_delete():
-        return key + equals + value
-    # Hydra would apply a plain value to the default kernel, which may lack the option, but it
-    # leaves sweeps alone. Its choice() takes no null, and the plan runs equal jobs once.
-    return f"{key}=null,null" if override.value() is None else f"{key}=choice({value})"
+    return key + equals + value
+
+
+def is_for_hydra(line: str) -> bool:
+    """Say whether Hydra applies a line. It would refuse an option that its default kernel lacks."""
+    name = line.partition("=")[0].lstrip("+~")
+    return name in (*GROUPS, *COMMAND_KEYS) or name.startswith(("hydra.", "hydra/"))
 
 
 def as_texts(values: str) -> str:

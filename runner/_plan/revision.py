@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from runner._errors import Refused
 from runner._job import Job
-from runner._source import checkout, revisions
+from runner._messages import Refused
+from runner._source import revisions
 from runner._source.files import defining_file, file_hash, is_built_in
 
 
@@ -37,8 +37,8 @@ def kernel_file(job: Job) -> Path:
     if job.checkout is None:
         return defining_file(target)
     try:
-        file = defining_file(target, checkout.module_path(job.checkout))
-        if not checkout.is_in_working_tree(file, job.checkout):
+        file = defining_file(target, revisions.module_path(job.checkout))
+        if not revisions.is_in_working_tree(file, job.checkout):
             return file
     except Refused:
         # This refuses in its own words if the working tree lacks the kernel too.

@@ -1,4 +1,4 @@
-"""The keys `env.NAME` and `xla.NAME`, and Hydra's own `hydra.job.env_set`."""
+"""The keys `env.NAME` and `xla.NAME`, Hydra's own `hydra.job.env_set`, and secrets."""
 
 import os
 import re
@@ -6,18 +6,18 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from analysis.records.identity import to_json
 from analysis.records.secrets import conceal, could_be_secret, secrets_of
 from analysis.records.variables import SET_BY_THE_JOB
-from runner._errors import Refused
-from runner._fork_server import HASH_SEED, stop_fork_server
-from runner._secrets import hand_over, scrubbed
+from runner._messages import Refused
+from runner._process.fork_server import HASH_SEED
+from runner._unstable.python_hooks import stop_fork_server
+from runner._variables import CARRIER_PREFIX, carrier, scrubbed
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _DEVICE_COUNT_FLAG = "xla_force_host_platform_device_count"
 
 
-def env_cell(values: object) -> str:
+def read_env(values: object) -> dict[str, str]:
     """Check a job's variables, and return them as its point holds them."""
     variables = _as_texts("env", values)
     for name, value in variables.items():
@@ -33,7 +33,7 @@ def env_cell(values: object) -> str:
                 f"env.{name} would have no effect, since a job takes its platform from backend, "
                 "its devices from devices, and always compiles cold: leave it out."
             )
-    return to_json(hand_over(variables, "env"))
+    return hand_over(variables, "env")
 
 
 def _is_concealed_from_the_shell(name: str, value: str) -> bool:
@@ -42,7 +42,7 @@ def _is_concealed_from_the_shell(name: str, value: str) -> bool:
     return is_the_shells and conceal(value, name, secrets_of(os.environ)) != value
 
 
-def xla_cell(values: object) -> str:
+def read_xla(values: object) -> dict[str, str]:
     """Check a job's XLA flags, and return them as its point holds them."""
     flags = _as_texts("xla", values)
     if _DEVICE_COUNT_FLAG in flags:
@@ -51,7 +51,7 @@ def xla_cell(values: object) -> str:
         raise Refused(
             f"xla.{secret} holds a secret, and rows record all of XLA's flags: leave it out."
         )
-    return to_json(flags)
+    return flags
 
 
 def _as_texts(group: str, values: object) -> dict[str, str]:
@@ -92,3 +92,24 @@ def apply_env_set(config: DictConfig) -> dict[str, str]:
         elif name not in job.env_copy:
             variables[name] = value
     return variables
+
+
+def hand_over(values: dict[str, Any], group: str) -> dict[str, Any]:
+    """Return the values of `kernel` or `env` with their secrets concealed, for `reveal` to undo."""
+
+    def carry(place: str, concealed: str, real: str | int) -> None:
+        name = carrier(place, concealed, type(real))
+        if name not in os.environ:
+            os.environ[name] = str(real)
+            # One that has started already lacks the variable.
+            stop_fork_server()
+        elif os.environ[name] != str(real):
+            raise Refused(
+                f"{place} is a secret, which no row records, so it cannot be swept: "
+                "give it one value, or rename the option if it is none."
+            )
+
+    if not values:
+        return values
+    own = {name: value for name, value in os.environ.items() if not name.startswith(CARRIER_PREFIX)}
+    return conceal(values, group, secrets_of(own), carry)

@@ -12,12 +12,12 @@ from analysis.records.writing import to_csv, write_atomically
 from runner._job import Job
 from runner._launch.directory import stored_folder
 from runner._launch.progress import Progress
-from runner._measure.attempt import Target
+from runner._messages import say
 from runner._preflight.compiling import Compilations
 from runner._preflight.hardware import Hardware
 from runner._preflight.summary import summary
 from runner._preflight.verdict import Verdict, judge, skipped
-from runner._printing import say
+from runner._process.attempt import Target
 
 _CACHE = "preflight"
 

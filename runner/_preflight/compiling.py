@@ -8,15 +8,15 @@ from analysis.records.identity import Timing
 from analysis.records.schema import Row, Status
 from analysis.records.text import one_line
 from analysis.records.writing import write_atomically
-from runner._backend import CPU
-from runner._fork_server import start_fork_server
-from runner._job import Job
-from runner._launch.local.forked import Forked
-from runner._launch.supervisor import run_job
-from runner._measure.abstract.findings import Findings
-from runner._measure.attempt import Target, rank_log, read_tail
+from runner import _stored
+from runner._job import CPU, Job
 from runner._plan.site import too_many_for_a_process
+from runner._preflight.findings import FINDINGS, Findings
+from runner._process.attempt import Target, rank_log, read_tail
+from runner._process.forked import Forked
+from runner._process.supervisor import run_job
 
+_WORKER = "runner._preflight.worker:compile_only"
 _CUDA_LOG, _LOG_BYTES = "cuda.log", 2**20
 
 
@@ -68,6 +68,9 @@ def _compile(job: Job, target: Target, folder: Path) -> Compilation:
 def _compile_once(job: Job, target: Target, folder: Path) -> Compilation:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    start_fork_server()
-    row = run_job(job, folder, lambda attempt: Forked(replace(attempt, target=target)))
-    return Compilation(row, Findings.read(folder) or Findings(), target.card is not None)
+    row = run_job(
+        job, folder, lambda attempt: Forked(replace(attempt, worker=_WORKER, target=target))
+    )
+    return Compilation(
+        row, _stored.read(folder / FINDINGS, Findings) or Findings(), target.card is not None
+    )

@@ -8,11 +8,11 @@ import psutil
 
 from analysis.records.cards import Card, cards, devices_named
 from runner import _machine
-from runner._backend import CPU, NCCL, Backend
-from runner._errors import Refused
-from runner._gpus import gpus
-from runner._job import Job, Submitter
+from runner._job import CPU, NCCL, Backend, Job, Submitter
 from runner._launch.launcher import Launcher
+from runner._launch.shell_setup import plain_exports
+from runner._machine import gpus
+from runner._messages import Refused
 from runner._plan.site import powers_of_two, too_many_for_a_process
 
 _USUAL_NODE = 8
@@ -47,7 +47,7 @@ def choose_hardware(card: Card | None, launcher: Launcher, jobs: Sequence[Job]) 
             names = ", ".join(f'"{each.name}"' for each in cards())
             raise Refused(f"a preflight for GPUs needs a card: set card to one of {names}.")
         card = found[0]
-    exports = launcher.exports()
+    exports = plain_exports(launcher.setup)
     if card is None:
         memory = psutil.virtual_memory().total if launcher.runs_here else None
         return Hardware(None, launcher.devices_per_node, memory, exports)
@@ -99,5 +99,6 @@ class PlannedSite:
     def obstacle(self, job: Job) -> str | None:
         return too_many_for_a_process(job.devices, bool(self.card and self.card.capability))
 
+    @property
     def submitter(self) -> Submitter:
-        return self.launcher.submitter()
+        return self.launcher.submitter

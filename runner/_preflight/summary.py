@@ -1,17 +1,15 @@
 """A preflight's verdicts, as a person reads them."""
 
-import json
 from collections.abc import Sequence
 
 from analysis.records.dims import DEFAULT_AXES, dims_text, grid_text, grown_option
 from analysis.records.flags import FLAG_MEANINGS, flags_in
 from analysis.records.preflight import Fits
 from analysis.records.schema import Status
-from analysis.records.text import counted, one_line, size
+from analysis.records.text import aligned, counted, one_line, size
 from runner._job import Job
 from runner._preflight.hardware import Hardware
 from runner._preflight.verdict import Verdict
-from runner._printing import text_table
 
 
 def summary(verdicts: Sequence[Verdict], hardware: Hardware) -> str:
@@ -38,12 +36,10 @@ def _heading(hardware: Hardware) -> str:
 
 def _problem_name(job: Job) -> str:
     point = job.point
-    settings = json.loads(point.options)
-    for name in ("env", "xla"):
-        settings |= json.loads(getattr(point, name))
+    settings = {**point.options, **point.env, **point.xla}
     parts = [point.function, grid_text(job.grid) if job.grid else "", point.precision]
-    if point.axes != " ".join(DEFAULT_AXES):
-        parts.append(f"axes {point.axes}")
+    if point.axes != DEFAULT_AXES:
+        parts.append(f"axes {' '.join(point.axes)}")
     parts += [f"{name}={value}" for name, value in settings.items()]
     if point.scaling == "weak":
         parts.append(
@@ -72,7 +68,7 @@ def _table(points: Sequence[Verdict]) -> str:
         )
         lines += [[*[""] * 6, kind, ""] for kind in others]
     columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
-    return text_table(list(zip(*columns, strict=True)))
+    return aligned(list(zip(*columns, strict=True)))
 
 
 def _remarks(points: Sequence[Verdict]) -> list[str]:

@@ -10,8 +10,8 @@ from analysis.records.schema import FAILURES, Row, Status
 from analysis.records.text import size
 from analysis.records.writing import cell_text
 from runner._job import Job
-from runner._measure.abstract.findings import Findings
 from runner._preflight.compiling import Compilation
+from runner._preflight.findings import Findings
 from runner._preflight.hardware import Hardware
 
 # JAX takes this share of a card, unless one of these variables names another.

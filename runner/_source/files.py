@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
-from runner._errors import Refused
+from runner._messages import Refused
 from runner._source.inputs import content_hash
 
 # A chain of imports that is longer than this is taken for a circle.
@@ -167,15 +167,3 @@ def variables_set_on_import(path: Path) -> list[str]:
                 if ast.unparse(function).endswith(("environ.setdefault", "putenv")):
                     names.append(name)
     return names
-
-
-def lacks_parameter(target: str, name: str) -> bool:
-    """Say whether a kernel's definition shows that it takes no option of this name."""
-    path = defining_file(target)
-    for node in (
-        reversed(list(module_level_nodes(parse_file(path)))) if path.suffix == ".py" else ()
-    ):
-        if isinstance(node, ast.FunctionDef) and node.name == target.rpartition(".")[2]:
-            names = [each.arg for each in (*node.args.args, *node.args.kwonlyargs)]
-            return name not in names and node.args.kwarg is None
-    return False

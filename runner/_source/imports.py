@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from analysis.records.identity import Imports
-from runner._errors import Refused
+from runner._messages import Refused
 from runner._source.files import file_hash, imported_module, module_file, parse_file
 from runner._source.libraries import Library, install_folder, installed_version, library_of
 

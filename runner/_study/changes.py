@@ -22,15 +22,14 @@ from analysis.records.identity import (
 )
 from analysis.records.schema import Row, Status
 from analysis.records.text import abbreviated_list
-from runner import _machine
-from runner._errors import Refused
-from runner._gpus import gpus
-from runner._job import Job, Submitter
+from runner import _machine, _stored
+from runner._job import ORIGIN, Job, Origin, Submitter
 from runner._launch.launcher import Launcher
+from runner._machine import gpus
+from runner._messages import Refused
 from runner._source.files import is_built_in
 from runner._source.imports import changed_imports
 from runner._source.inputs import MISSING, input_hash, recorded_hash
-from runner._source.origin import Origin, read_origin
 
 
 @dataclass(frozen=True)
@@ -55,20 +54,20 @@ def changes_since(
 ) -> dict[str, list[Change]]:
     """Return what has changed for each result that could not have been measured now."""
     kernels = {kernel_of(job.point): job for job in jobs}
-    submitter = launcher.submitter()
+    submitter = launcher.submitter
     written = files_written(row.inputs for row in results.values())
     # Thousands of rows may name the same file.
     todays_hash = functools.cache(functools.partial(input_hash, here=Path.cwd()))
     found = {}
     for name, row in results.items():
-        origin = read_origin(job_folder(out, name))
+        origin = _stored.read(job_folder(out, name) / ORIGIN, Origin)
         compared: list[Change] = []
         if job := kernels.get(kernel_of(row)):
             compared += _source_changes(row, job, origin, launcher)
             inputs = InputHashes.parse(row.inputs).without_files(written)
             compared += _file_changes(inputs, row, todays_hash)
             compared += _read_variable_changes(inputs, origin, submitter)
-        if launcher.has_this_python:
+        if not launcher.python:
             compared += _software_changes(row)
         compared += _hardware_changes(row, launcher)
         if origin:
@@ -127,10 +126,10 @@ def _source_changes(
     row: Row, job: Job, origin: Origin | None, launcher: Launcher
 ) -> Iterator[Change]:
     if row.revision:
-        yield Change(f"commits of {row.revision}", row.git_commit[:12], (job.git_commit or "")[:12])
+        yield Change(f"commits of {row.revision}", row.git_commit[:12], job.git_commit[:12])
     yield Change(f"kernel source for {row.function}", row.code, job.code)
     for change in changed_imports(Imports.parse(row.imports), origin.places if origin else {}):
-        if change.is_library and not launcher.has_this_python:
+        if change.is_library and launcher.python:
             continue
         if change.is_library:
             what = f"versions of {change.name}"
@@ -145,9 +144,7 @@ def _software_changes(row: Row) -> Iterator[Change]:
     now = _machine.versions()
     yield Change("JAX version", row.jax_version, now.jax_version)
     yield Change("jaxlib version", row.jaxlib_version, now.jaxlib_version)
-    # Rows from before the `imports` column pool whatever their Python.
-    if row.imports:
-        yield Change("Python version", row.python_version, now.python_version)
+    yield Change("Python version", row.python_version, now.python_version)
 
 
 def _hardware_changes(row: Row, launcher: Launcher) -> Iterator[Change]:

@@ -8,10 +8,10 @@ from analysis.records.directory import gather, job_folder, read_rows
 from analysis.records.schema import Row
 from analysis.records.text import counted
 from runner._job import Job
-from runner._launch import store
 from runner._launch.launcher import Launcher
 from runner._launch.progress import Progress
-from runner._printing import say
+from runner._messages import say
+from runner._process import job_files
 from runner._study.changes import require_one_source
 from runner._study.strategy import SoFar, Strategy
 
@@ -25,7 +25,7 @@ class Study:
         self.so_far = self._with_rows(rows)
 
     def _with_rows(self, rows: Mapping[str, Row]) -> SoFar:
-        twice = {name for name in rows if store.was_measured_twice(job_folder(self._out, name))}
+        twice = {name for name in rows if job_files.was_measured_twice(job_folder(self._out, name))}
         return SoFar(rows, self._tried, twice)
 
     def next_jobs(self) -> list[Job]:

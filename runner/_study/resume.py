@@ -4,8 +4,6 @@ A rerun stays open until a command has shown its results. Until then the same co
 it, and does not start another.
 """
 
-import contextlib
-import json
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,14 +12,14 @@ from analysis.records.directory import job_folder, job_folders, read_rows, write
 from analysis.records.flags import Flag
 from analysis.records.schema import Row, Status
 from analysis.records.text import abbreviated_list, counted
-from analysis.records.writing import write_atomically
-from runner._errors import Refused
+from runner import _stored
 from runner._job import Job
-from runner._launch import store
+from runner._launch import directory
 from runner._launch.launcher import Launcher
+from runner._messages import Refused
 from runner._plan.config import Command
+from runner._process import job_files
 from runner._study.changes import Change, changes_since, kernel_of
-from runner._study.strategy import SoFar, Strategy
 
 _OPEN_RERUN = "rerun.json"
 
@@ -45,26 +43,12 @@ class Inheritance:
         return {**self.rows, **dict.fromkeys(self.owed, Row(status=Status.PENDING))}
 
 
-def _is_of_an_earlier_release(row: Row) -> bool:
-    return row.status == Status.OK and not row.inputs
-
-
-def require_checkable(
-    out: Path, strategy: Strategy, rows: Mapping[str, Row], command: Command
-) -> None:
+def require_checkable(out: Path, rows: Mapping[str, Row]) -> None:
     """Refuse to add to results that do not say what their kernel read. Nothing is written."""
-    older = [
-        name
-        for name, row in rows.items()
-        if _is_of_an_earlier_release(row) and not row.has_flag(Flag.OLD_RESULT)
-    ]
-    if not older or command.rerun is True:
-        return
-    if command.rerun or any(not job.skip for job in strategy.next_jobs(SoFar(rows))):
-        rerun = ", or add rerun=true to measure them again" if strategy.takes_rerun else ""
+    if older := sum(row.status == Status.OK and not row.inputs for row in rows.values()):
         raise Refused(
-            f"{out} holds {counted(len(older), 'result')} of an earlier release, which did not "
-            f"record all that ran, so no job can join them: give another out{rerun}. "
+            f"{out} holds {counted(older, 'result')} of an earlier release, which did not record "
+            "all that ran, so no job can join them: give another out. "
             "They still open with python -m analysis."
         )
 
@@ -73,7 +57,7 @@ def recover_results(out: Path, queued: Collection[str]) -> None:
     """Store the results that a killed command left half stored."""
     for folder in job_folders(out):
         if folder.name not in queued:
-            store.recover(folder)
+            job_files.recover(folder)
 
 
 def inherit(
@@ -82,13 +66,10 @@ def inherit(
     """Sort the directory's rows, or refuse to build on old ones. Nothing is written."""
     planned, rerun = {job.name for job in jobs}, command.rerun
     # This comes before the rows are read, since a queued rerun may end in between.
-    begun = {name for name in planned if store.has_rerun(job_folder(out, name))}
+    begun = {name for name in planned if job_files.has_rerun(job_folder(out, name))}
     rows = read_rows(out)
     results = {name: row for name, row in rows.items() if row.status == Status.OK}
     changes = changes_since(out, results, jobs, launcher)
-    for name, row in results.items():
-        if _is_of_an_earlier_release(row) and (rerun or row.has_flag(Flag.OLD_RESULT)):
-            changes.setdefault(name, []).append(Change("releases", "an earlier one", "this one"))
     selected = _select(rerun, planned, results)
     still_open = _read_open_rerun(out)
     owed = results.keys() & {
@@ -129,7 +110,7 @@ def open_rerun(out: Path, jobs: Sequence[Job], found: Inheritance) -> None:
             is_old = name in found.old and (bool(found.selected) or row.has_flag(Flag.OLD_RESULT))
             _mark_as_old(job_folder(out, name), row, is_old)
     waiting = found.owed - set(found.queued)
-    store.reset(out, [job for job in jobs if job.name in waiting])
+    directory.reset_jobs(out, [job for job in jobs if job.name in waiting])
     _write_open_rerun(out, _read_open_rerun(out) | found.selected)
 
 
@@ -146,17 +127,14 @@ def close_rerun(out: Path, names: Collection[str]) -> None:
 
 def _read_open_rerun(out: Path) -> set[str]:
     path = out / _OPEN_RERUN
-    if not path.exists():
-        return set()
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        names = json.loads(path.read_bytes())
-        if isinstance(names, list) and all(isinstance(name, str) for name in names):
-            return set(names)
-    raise Refused(f"{path} is not the list of jobs that a rerun writes: move it away.")
+    names = _stored.read(path, set[str]) if path.exists() else set()
+    if names is None:
+        raise Refused(f"{path} is not the list of jobs that a rerun writes: move it away.")
+    return names
 
 
 def _write_open_rerun(out: Path, names: Set[str]) -> None:
     if names:
-        write_atomically(out / _OPEN_RERUN, json.dumps(sorted(names), indent=0) + "\n")
+        _stored.write(out / _OPEN_RERUN, sorted(names))
     elif _read_open_rerun(out):
         (out / _OPEN_RERUN).unlink()

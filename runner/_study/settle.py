@@ -8,13 +8,11 @@ from dataclasses import dataclass, replace
 from analysis.records.flags import Flag
 from analysis.records.identity import ENVIRONMENT, point_name_of
 from analysis.records.schema import Row, Status
-from analysis.records.text import counted
-from runner._errors import Refused
+from analysis.records.text import aligned, counted
 from runner._job import Job
+from runner._messages import Refused
+from runner._plan.command_lines import telling_names
 from runner._plan.jobs import PlannedPoint
-from runner._plan.naming import telling_names
-from runner._printing import text_table
-from runner._study.repeats import unfinished
 from runner._study.stopping import relative_width, repeats_needed, repeats_to_add
 from runner._study.strategy import (
     Allowance,
@@ -23,6 +21,7 @@ from runner._study.strategy import (
     in_running_order,
     repeat_of,
     rivals_key,
+    unfinished,
 )
 
 _TIMES_THE_PLAN = 10
@@ -139,7 +138,7 @@ class Settle(Strategy):
         parts = [
             f"{len(settled):,} of {counted(len(records), 'point')} settled within "
             f"{100 * self._target:g}%.",
-            text_table([["point", "repeats", "interval", "state"], *lines[:_MOST_POINTS_SHOWN]]),
+            aligned([["point", "repeats", "interval", "state"], *lines[:_MOST_POINTS_SHOWN]]),
         ]
         if len(lines) > _MOST_POINTS_SHOWN:
             parts.append(f"The table leaves out {len(lines) - _MOST_POINTS_SHOWN:,} more.")

@@ -1,30 +1,20 @@
 """When a point has enough repeats. The values are the logarithms of its repeats' times."""
 
-import functools
 import math
 from collections.abc import Sequence
 
-from analysis.records.statistics import mean_of
+from analysis.records.statistics import mean_of, t_quantile
 
 # A spread from fewer repeats is too often small by luck.
 _FEWEST_REPEATS = 6
 _MOST_FORESEEN = 100_000
 
 
-@functools.lru_cache(1024)
-def t_quantile(probability: float, freedom: float) -> float:
-    """Return the quantile of Student's t."""
-    # Imported only now, since a plain sweep should not wait for it.
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, probability))
-
-
 def relative_width(values: Sequence[float]) -> float:
     """Return how far the 95% interval reaches above the mean, as a fraction of it."""
     if len(values) < 2:
         return math.inf
-    return math.expm1(t_quantile(0.975, len(values) - 1) * mean_of(values).error)
+    return math.expm1(mean_of(values).margin())
 
 
 def repeats_needed(values: Sequence[float], target: float) -> int:

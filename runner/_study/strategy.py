@@ -2,12 +2,13 @@
 
 import abc
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from analysis.records.schema import Row
+from analysis.records.schema import Row, Status
 from runner._job import Job
+from runner._plan.jobs import PlannedPoint
 
 
 @dataclass(frozen=True)
@@ -84,3 +85,30 @@ def in_running_order(jobs: Sequence[Job]) -> list[Job]:
         return repeat, groups[index], -index if repeat % 2 else index
 
     return [jobs[index] for index in sorted(range(len(jobs)), key=turn)]
+
+
+class FixedRepeats(Strategy):
+    """One round, of the jobs that have no result to keep."""
+
+    def __init__(self, points: Sequence[PlannedPoint]) -> None:
+        self.examples = [point.job for point in points]
+        self._jobs = in_running_order(
+            [repeat_of(point.job, repeat) for point in points for repeat in range(point.repeats)]
+        )
+
+    def jobs(self, so_far: SoFar) -> list[Job]:
+        return self._jobs
+
+    def next_jobs(self, so_far: SoFar) -> list[Job]:
+        return unfinished(self._jobs, so_far)
+
+
+def unfinished(jobs: Iterable[Job], so_far: SoFar) -> list[Job]:
+    """Return the jobs that have no result, and that this command has not tried."""
+    # A skip is not final either: what the kernel lacked may have been installed since.
+    nothing = Row()
+    return [
+        job
+        for job in jobs
+        if so_far.rows.get(job.name, nothing).status != Status.OK and not so_far.tried[job.name]
+    ]

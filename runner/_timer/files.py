@@ -37,7 +37,7 @@ def save(
 
 
 def _report_mark(row: Row) -> str:
-    """Hash what a report's name leaves out. Stored reports end with this, so it never changes."""
+    """Hash what a report's name leaves out."""
     settings = [row.function, row.y, row.z, row.nodes, row.options]
     return hashlib.sha256(repr(settings).encode()).hexdigest()[:8]
 

@@ -18,15 +18,13 @@ from analysis.records.schema import Row
 from analysis.records.text import one_line
 from runner import _machine
 from runner._inspect.lowered import program_hash
-from runner._launch.host import this_host
 from runner._measure import observe, timing
-from runner._measure.compiles import compilations
 from runner._measure.job_report import Details
 from runner._measure.program import COMPILED, JAXPR, LOWERED, compile_program, jitted
-from runner._measure.ranks import Ranks
+from runner._measure.timing import compilations
+from runner._process.ranks import Ranks
 from runner._timer.files import save
-from runner._timer.labels import SeenArrays
-from runner._timer.rows import circumstances, described_row
+from runner._timer.rows import SeenArrays, circumstances, described_row
 
 # The key in `compiled_code` of each listing.
 _LISTINGS = {JAXPR: "JAXPR", LOWERED: "LOWERED", COMPILED: "COMPILED"}
@@ -200,7 +198,7 @@ class JaxTimer(AbstractTimer):
         return super()._time(fun, args, kwargs)
 
     def _provenance(self) -> Row:
-        return observe.provenance(self._ranks, this_host())
+        return observe.provenance(self._ranks, _machine.this_host())
 
     def chrono_jit(self, fun: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         _drop_ndarray_arg(fun, kwargs)

@@ -1,16 +1,20 @@
-"""Tells a worker what its Python opens, imports and reads from the environment.
+"""Tells a worker what its Python opens, imports and reads, and stops the fork server.
 
 Each hook lasts as long as the process.
 """
 
 import functools
+import multiprocessing.forkserver
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
+
+from runner._unstable.missing import needed_for
 
 
 def on_files(
@@ -110,3 +114,12 @@ def on_modules(
         return loader.source_to_code(source, loader.path)
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
+
+
+def stop_fork_server() -> None:
+    """End the server. Left alone, it would finish its imports, and hold our output open."""
+    with needed_for("giving a secret or `env_set` to local jobs", "Python"):
+        server: Any = multiprocessing.forkserver._forkserver
+        if server._forkserver_pid:
+            os.kill(server._forkserver_pid, signal.SIGKILL)
+            server._stop()

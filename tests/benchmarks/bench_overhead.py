@@ -60,7 +60,7 @@ def trivial_call():
     from kernels import Workload
     from runner._measure import timing
     from runner._measure.calls import Calls
-    from runner._measure.ranks import Ranks
+    from runner._process.ranks import Ranks
 
     function, u = jax.jit(lambda u: u + 1), jnp.ones(8)
     calls, wait = Calls.prepare(Workload(function, args=(u,))), timing.waiter(function(u))

@@ -93,7 +93,7 @@ def one_core():
     from commands import built_in
 
     from kernels import Problem
-    from runner._measure import heap
+    from runner._process import heap
 
     heap.keep_freed_memory()
     contenders = {}

@@ -15,7 +15,7 @@ def results():
     measure = "Traced compute and collectives over the untraced median, `fft3d` at 128³"
     yield from by_backend(measure, shares, runs)
 
-    shutil.copy(Path(__file__).parent.parent / "user_kernels.py", "mine.py")
+    shutil.copy(Path(__file__).parent.parent / "support/user_kernels.py", "mine.py")
     late = "kernel=custom", "kernel._target_=mine.uneven", "+kernel.late=0.1", "grid=8"
     runs = sweep("late", *late, "timing.samples=3", *TRACED)
     # One device waits for those 100 ms, and the late one's lost time counts as waiting too.
@@ -24,7 +24,7 @@ def results():
 
 
 def planted_phases():
-    shutil.copy(Path(__file__).parent.parent / "step_kernels.py", "steps.py")
+    shutil.copy(Path(__file__).parent.parent / "support/step_kernels.py", "steps.py")
     kernel = "kernel=custom", "kernel._target_=steps.planted", "+kernel.by=scope,jit", "grid=null"
     runs = sweep("phases", *kernel, "devices=1,2", "backend=gloo", "profile=true")
     times = runs.filter(like="phase.")

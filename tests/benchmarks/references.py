@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from landscapes import SETTINGS, planted_costs
 
 from kernels import Workload
-from kernels._fft import fft3d, ifft3d
+from kernels._builtin.fft import fft3d, ifft3d
 
 
 def fftn(problem):

@@ -1,129 +1,167 @@
-"""What the sbatch script runs: the task's jobs, one after the other, each as a step of its own.
-
-Scripts that earlier releases queued name this module and its one argument, so neither may change.
-"""
+"""The launcher `allocation`, which runs jobs at once on nodes that the user already holds."""
 
 import contextlib
+import math
 import os
-import signal
-import sys
+import re
+import shlex
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
-from analysis.records.directory import gather, job_folder, job_folders, write_row
 from analysis.records.schema import FAILURES, Row, Status
-from runner._errors import Refused
-from runner._launch import directory, store
-from runner._launch.slurm import commands, endings, ledger
-from runner._launch.slurm.commands import SlurmError, Task
-from runner._launch.slurm.steps import Step, Steps
+from analysis.records.text import counted
+from runner._job import CPU, GLOO, NCCL, Backend, Job
+from runner._launch.launcher import InTurn
+from runner._launch.queue.scheduler import SchedulerError
+from runner._launch.slurm import commands
+from runner._launch.slurm.config import AllocationConfig, gpus_in
+from runner._launch.slurm.steps import Steps, srun_command
+from runner._messages import Refused
+from runner._plan.config import Command
+from runner._process.spawned import Step, require_mpi_wrapper
 
-_STILL_PENDING = Row(status=Status.PENDING, reason="the allocation was interrupted")
+# These describe the whole allocation, or the step of the user's shell. srun would take them for
+# requests of its own.
+_NOT_FOR_A_STEP = re.compile(
+    r"(SLURM|SRUN)_(NTASKS|NPROCS|NNODES|TASKS_PER_NODE|CPUS_PER_(TASK|GPU)|TRES_PER_TASK|GPUS"
+    r"|GRES$|(CPU|MEM)_BIND|DISTRIBUTION|STEP)"
+)
 
 
-class _Allocation:
-    def __init__(self, array_folder: Path, index: int) -> None:
-        self._out = array_folder.parent.parent
-        self._ticket = ledger.Ticket(array_folder.name, index)
-        self._orders = ledger.read_orders(array_folder, index)
-        self._id = os.environ["SLURM_JOB_ID"]
-        script = (array_folder / ledger.SCRIPT).read_text(encoding="utf-8")
-        self._may_be_requeued = "#SBATCH --no-requeue" not in script
-        self._is_terminated = False
+@dataclass(frozen=True)
+class Resources:
+    """What the allocation has. The counts of CPUs and GPUs are those of its smallest node."""
 
-    def run(self) -> None:
-        # Slurm ends the ranks itself. This process stays for as long as it takes to write the rows.
-        signal.signal(signal.SIGTERM, self._note_termination)
-        if os.environ.get("SLURM_RESTART_COUNT", "0") != "0":
-            self._take_up_interrupted_jobs()
-        steps = Steps(os.environ)
-        for job in self._orders.jobs:
-            folder = job_folder(self._out, job.name)
-            if ledger.ticket_of(folder) != self._ticket or not store.pending_row(folder):
-                continue
-            if self._is_terminated:
-                store.give_up(folder, self._explain_termination())
-                continue
-            row = steps.run(job, folder, self._step(), self._explain_failure)
-            print(f"{job.name}: {row.status}", flush=True)
-        # Nobody may be waiting, so the last task to end brings results.csv up to date.
-        if not any(map(store.pending_row, reversed(job_folders(self._out)))):
-            gather(self._out)
+    nodes: int
+    cpus: int
+    gpus: int
 
-    def _take_up_interrupted_jobs(self) -> None:
-        """After a requeue, reopen the jobs whose ranks were ended before this process knew why."""
-        print(endings.RESTARTED, flush=True)
-        for job in self._orders.jobs:
-            folder = job_folder(self._out, job.name)
-            if ledger.ticket_of(folder) == self._ticket:
-                store.recover(folder)
-                row = store.latest_row(folder)
-                if row and row.status in (Status.CRASHED, Status.CANCELLED):
-                    write_row(store.attempt_folder(folder), job.to_row() | _STILL_PENDING)
+    @classmethod
+    def find(cls) -> "Resources":
+        """Ask Slurm about the allocation that this process is in, or refuse."""
+        if not {"SLURM_JOB_ID", "SLURM_JOB_NODELIST"} <= os.environ.keys():
+            raise Refused(
+                "hydra/launcher=allocation runs inside salloc or an sbatch script, and this is "
+                "neither: start one, or queue the jobs with hydra/launcher=slurm."
+            )
+        job = os.environ["SLURM_JOB_ID"]
+        try:
+            details = commands.job_details(job)
+        except SchedulerError as error:
+            raise Refused(
+                f"Slurm does not know allocation {job} ({error}): start another."
+            ) from None
+        shares = re.findall(r"\bNodes=\S+ CPU_IDs=(\S+).*?GRES=(\S*)", details)
+        nodes = re.search(r"NumNodes=(\d+)", details)
+        if "JobState=RUNNING" not in details or not shares or not nodes:
+            raise Refused(f"allocation {job} is not running: start another.")
+        cpus = min(_count_ids(ids) for ids, _ in shares)
+        return cls(int(nodes[1]), cpus, min(gpus_in(gres) for _, gres in shares))
 
-    def _note_termination(self, *frame: object) -> None:
-        self._is_terminated = True
 
-    def _step(self) -> Step:
-        # Since Slurm 22.05, srun does not inherit this from sbatch.
-        cpus = os.environ.get("SLURM_CPUS_PER_TASK")
-        arguments = [f"--cpus-per-task={cpus}"] if cpus else []
-        one_host = os.environ.get("SLURM_JOB_NUM_NODES") == "1"
-        orders = self._orders
-        return Step(
-            [*arguments, *orders.srun_args], one_host, orders.coordinator_host, orders.python
+def _count_ids(text: str) -> int:
+    """Count the numbers in a list such as `0-3,8`."""
+    spans = ([int(end) for end in span.split("-")] for span in text.split(","))
+    return sum(span[-1] - span[0] + 1 for span in spans)
+
+
+class Allocation(InTurn):
+    """`Launcher` and `Site` say what each member is for."""
+
+    schemas: ClassVar[dict[str, type]] = {"allocation": AllocationConfig}
+    title = "this allocation"
+    devices_per_node: int
+
+    def __init__(self, settings: AllocationConfig, command: Command) -> None:
+        super().__init__(settings, command)
+        settings.check()
+        self._settings, self._has = settings, Resources.find()
+        tasks = int(os.environ.get("SLURM_NTASKS_PER_NODE", 0))
+        self.devices_per_node = (
+            settings.devices_per_node or self._has.gpus or tasks or self._has.cpus
         )
+        self._steps: Steps | None = None
 
-    def _explain_failure(self, row: Row) -> Row:
-        """Return what only the allocation knows of a job that has no result."""
-        if row.status not in FAILURES:
-            return Row()
-        # The ranks may have had Slurm's signal before this process.
-        task = self._own_task()
-        if task and (task.has_ended or task.is_ending or task.is_queued):
-            self._is_terminated = True
-        return self._explain_termination() if self._is_terminated else Row()
+    def choose_backend(self, asked: Backend | None) -> Backend:
+        if asked is None:
+            return NCCL if self._has.gpus else GLOO if self._has.nodes > 1 else CPU
+        if asked.on_gpus and not self._has.gpus:
+            raise Refused(
+                f"backend={asked.name} needs GPUs on each node of this allocation: "
+                "ask salloc for them, as in --gpus-per-node=4."
+            )
+        if asked.uses_mpi and not self._settings.setup:
+            require_mpi_wrapper()
+        return asked
 
-    def _own_task(self) -> Task | None:
-        with contextlib.suppress(SlurmError):
-            # The last task of an array has the array's own id, which selects them all.
-            tasks = commands.tasks(f"--jobs={self._id}", seconds=3)
-            return next((task for task in tasks if task.index == self._ticket.index), None)
+    def full_nodes(self, backend: Backend) -> tuple[int, int]:
+        per_node = min(self.devices_per_node, self._has.gpus if backend.on_gpus else self._has.cpus)
+        return per_node, self._has.nodes if backend.collectives else 1
+
+    def obstacle(self, job: Job) -> str | None:
+        per_node, nodes = self.full_nodes(job.backend)
+        if not job.backend.collectives:
+            per_node = self._has.cpus
+        if job.devices > per_node * nodes:
+            return (
+                f"{job.devices} devices were asked for, and this allocation has {per_node * nodes} "
+                f"for backend={job.backend.name}, on {counted(nodes, 'node')}."
+            )
         return None
 
-    def _explain_termination(self) -> Row:
-        reason = f"the allocation was told to end; see {self._ticket.log}"
-        stated = endings.stated_ending(self._out, self._ticket, self._own_task())
-        outcome = stated or Row(status=Status.CANCELLED, reason=reason)
-        # Slurm may start the task again. If it does not, a waiting command ends the job.
-        may_go_on = self._may_be_requeued and outcome.status in (Status.CRASHED, Status.CANCELLED)
-        return _STILL_PENDING if may_go_on else outcome
+    def preview(self, jobs: list[Job]) -> str:
+        lines = (
+            shlex.join(srun_command(job, self._step(job), _srun_environment())) for job in jobs
+        )
+        return "\n".join(["", "The steps would start with:", *dict.fromkeys(lines), ""])
+
+    def _nodes(self, job: Job) -> int:
+        return math.ceil(job.processes / self.full_nodes(job.backend)[0])
+
+    def _step(self, job: Job) -> Step:
+        settings, per_node = self._settings, self.full_nodes(job.backend)[0]
+        nodes = self._nodes(job)
+        # A rank has as many CPUs on a node that is half empty, or the curve would mix two effects.
+        cpus = min(settings.cpus_per_task or math.inf, max(1, self._has.cpus // per_node))
+        arguments = [
+            # The user's own shell may be a step that holds all of the allocation.
+            "--overlap",
+            f"--nodes={nodes}",
+            f"--ntasks-per-node={math.ceil(job.processes / nodes)}",
+            f"--cpus-per-task={cpus if job.backend.collectives else self._has.cpus}",
+        ]
+        if per_node > self._has.cpus:
+            # GPUs were asked for without CPUs. The rows will be flagged.
+            arguments.append("--overcommit")
+        if self._has.gpus:
+            arguments.append(f"--gpus-per-node={self._has.gpus}")
+        return Step(
+            [*arguments, *settings.srun_args], settings.coordinator_host, self.python, self.setup
+        )
+
+    def _run(self, job: Job, folder: Path) -> Row:
+        steps = self._steps = self._steps or Steps(_srun_environment())
+        ended = f"allocation {steps.id} has ended"
+
+        def explain(row: Row) -> Row:
+            is_cut_short = row.status in FAILURES and _has_ended(steps.id)
+            return Row(status=Status.CANCELLED, reason=ended) if is_cut_short else Row()
+
+        row = steps.run(job, folder, self._step(job), self._nodes(job), explain)
+        if row.status == Status.CANCELLED:
+            raise Refused(
+                f"{ended}: finished jobs are kept, and with out={shlex.quote(str(self._out))} "
+                "the same command goes on in another."
+            )
+        return row
 
 
-def run_task(folder: str, index: int) -> None:
-    """Run one task of an array. Queued tasks hold this name."""
-    array_folder = Path(folder)
-    try:
-        with directory.explaining_a_full_disk(array_folder.parent.parent):
-            _Allocation(array_folder, index).run()
-    except Refused as error:
-        sys.exit(f"error: {error}")
+def _srun_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not _NOT_FOR_A_STEP.match(name)}
 
 
-def _main(array_folder: Path) -> None:
-    receipt = ledger.read_receipt(array_folder)
-    array = os.environ.get("SLURM_ARRAY_JOB_ID", os.environ["SLURM_JOB_ID"])
-    if receipt.is_confirmed and receipt.id != array:
-        sys.exit("error: this task's sweep is gone, and another has taken its place.")
-    index = int(os.environ.get("SLURM_ARRAY_TASK_ID", 0))
-    call = ledger.task_call(array_folder, index)
-    if call.exists():
-        from submitit.core.utils import DelayedSubmission
-
-        DelayedSubmission.load(call).result()
-    else:
-        # The first release stored only the orders.
-        run_task(str(array_folder), index)
-
-
-if __name__ == "__main__":
-    _main(Path(sys.argv[1]))
+def _has_ended(job: str) -> bool:
+    with contextlib.suppress(SchedulerError):
+        return "JobState=RUNNING" not in commands.job_details(job)
+    return False

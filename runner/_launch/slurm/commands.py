@@ -1,20 +1,24 @@
-"""Slurm's own commands. None of them needs an accounting database."""
+"""Slurm's own commands, and what their answers mean. None of them needs an accounting database."""
 
 import math
 import os
 import re
 import subprocess
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 
+from analysis.records.schema import Row, Status
 from analysis.records.text import one_line
+from runner._launch.queue.scheduler import SchedulerError, State, Task
 
-# The final states are listed, because passing ones such as SIGNALING keep being added.
-_FINAL_STATES = (
-    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL"),
-    *("OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "TIMEOUT"),
-)
+# Any other counts as running, because passing ones such as SIGNALING keep being added.
+_STATES = {
+    "PENDING": State.QUEUED,
+    "COMPLETING": State.ENDING,
+    "COMPLETED": State.COMPLETED,
+    **dict.fromkeys(("BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL"), State.FAILED),
+    **dict.fromkeys(("OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "TIMEOUT"), State.FAILED),
+}
 _DEFAULT_MAX_ARRAY_SIZE = 1001
 # An enclosing allocation's variables would leak into the jobs, and a user's SQUEUE_* would hide
 # some of them.
@@ -24,45 +28,58 @@ _FOREIGN = re.compile(
 # Sites set these for their users. They would win over the script, so they are kept only where it
 # is silent.
 _SITE_DEFAULTS = ("account", "partition", "qos", "reservation", "constraint")
+_HOPELESS = re.compile(
+    r"Partition(TimeLimit|Config)|BadConstraints|DependencyNeverSatisfied"
+    r"|(Account|QOS)NotAllowed|MaxMemPerLimit|(QOS|Assoc)Max\w*Per(Job|Node)\w*|QOSMin\w+"
+)
+# The words of Slurm's states, reasons and notices, and what a row then says.
+_CAUSES = (
+    (
+        {"TIMEOUT", "TimeLimit", "TIME LIMIT", "DEADLINE"},
+        Status.TIMEOUT,
+        "Slurm's time limit ended the allocation: raise hydra.launcher.timeout_min",
+    ),
+    (
+        {"OUT_OF_MEMORY", "OutOfMemory"},
+        Status.OOM,
+        "the allocation ran out of memory: raise hydra.launcher.mem_gb",
+    ),
+    ({"NODE_FAIL", "NODE FAILURE"}, Status.CRASHED, "a node of the allocation failed"),
+    ({"PREEMPTED", "PREEMPTION"}, Status.CANCELLED, "Slurm preempted the allocation"),
+    ({"CANCELLED"}, Status.CANCELLED, "the Slurm job was cancelled"),
+)
+# Of a log, only Slurm's own notice counts. A user's setup may print any word.
+_NOTICE = re.compile(r"\*\*\* JOB \S+ ON \S+ (CANCELLED) AT \S+(?: DUE TO ([A-Z ]*[A-Z]))?")
 
 
-class SlurmError(Exception):
-    """A command failed. The message is its own."""
+class SlurmScheduler:
+    """`Scheduler` says what each member is for."""
 
+    title, lister = "Slurm", "squeue"
 
-@dataclass(frozen=True)
-class Task:
-    """One element of an array, as squeue shows it."""
+    def cluster_of(self, script: Path) -> str:
+        named = re.search(r"(?m)^#SBATCH --clusters=(\S+)", script.read_text(encoding="utf-8"))
+        return named[1] if named else ""
 
-    array: str
-    index: int
-    state: str
-    reason: str
-    script: str
-    partitions: str
-    nodes: int
-    # It is empty for the cluster that this machine belongs to.
-    cluster: str
+    def tasks(self, cluster: str) -> list[Task]:
+        return tasks(cluster=cluster)
 
-    @property
-    def has_ended(self) -> bool:
-        """Whether it will run nothing more."""
-        return self.state in _FINAL_STATES
+    def cancel(self, arrays: Collection[str], tasks: Collection[Task], cluster: str) -> None:
+        _run("scancel", *arrays, *(f"{each.array}_{each.index}" for each in tasks), cluster=cluster)
 
-    @property
-    def has_completed(self) -> bool:
-        """Whether it has ended by itself, and without an error."""
-        return self.state == "COMPLETED"
+    def can_never_start(self, task: Task) -> bool:
+        # Slurm gives this reason also while nodes are down or drained.
+        if task.reason == "PartitionNodeLimit":
+            return not _has_enough_nodes(task)
+        return bool(_HOPELESS.fullmatch(task.reason))
 
-    @property
-    def is_ending(self) -> bool:
-        """Whether Slurm is ending its processes."""
-        return self.state == "COMPLETING"
-
-    @property
-    def is_queued(self) -> bool:
-        """Whether it has yet to start."""
-        return self.state == "PENDING"
+    def stated_ending(self, task: Task | None, log: str) -> Row | None:
+        # A task that is being ended shows as COMPLETING, and only its reason or its log tells why.
+        evidence = ({task.status, task.reason} if task else set()).union(*_NOTICE.findall(log))
+        causes = (
+            Row(status=status, reason=why) for words, status, why in _CAUSES if words & evidence
+        )
+        return next(causes, None)
 
 
 def _run(*command: str, seconds: float = 120, cluster: str = "") -> str:
@@ -79,11 +96,11 @@ def _run(*command: str, seconds: float = 120, cluster: str = "") -> str:
             timeout=seconds,
         )
     except OSError as error:
-        raise SlurmError(f"{command[0]} cannot be run: {error.strerror}") from None
+        raise SchedulerError(f"{command[0]} cannot be run: {error.strerror}") from None
     except subprocess.TimeoutExpired:
-        raise SlurmError(f"{command[0]} did not answer within {seconds:g} s") from None
+        raise SchedulerError(f"{command[0]} did not answer within {seconds:g} s") from None
     if done.returncode:
-        raise SlurmError(
+        raise SchedulerError(
             one_line(done.stderr)[:600] or f"{command[0]} exited with status {done.returncode}"
         )
     return done.stdout
@@ -103,28 +120,20 @@ def submission_command(script: Path) -> list[str]:
     return ["env", *unset, *sbatch] if unset else sbatch
 
 
-def cluster_of(script: Path) -> str:
-    """Return the cluster that a script goes to, which is empty for this one."""
-    named = re.search(
-        r"^#SBATCH --clusters=(\S+)", script.read_text(encoding="utf-8"), re.MULTILINE
-    )
-    return named[1] if named else ""
-
-
-def confirm_submission(script: Path, answer: str) -> str | None:
-    """Return the id under which squeue lists the script, or None while squeue does not answer."""
+def confirm_submission(script: Path, answer: str, cluster: str) -> str:
+    """Return the id under which squeue lists the script, or nothing if it does not answer."""
     numbers = re.findall(r"\d+", answer)
     try:
-        listed = tasks(seconds=30, cluster=cluster_of(script))
-    except SlurmError:
-        return None
+        listed = tasks(seconds=30, cluster=cluster)
+    except SchedulerError:
+        return ""
     named = [task for task in listed if task.array in numbers]
     of_script = [task for task in listed if task.script == str(script) and not task.has_ended]
     # A wrapper may submit a copy of the script, or print no id. The newest job has the highest.
     for found in ([task for task in named if task.script == str(script)], of_script, named):
         if found:
             return max((task.array for task in found), key=int)
-    raise SlurmError(f"squeue lists no such job, and sbatch said: {one_line(answer)[:300]}")
+    raise SchedulerError(f"squeue lists no such job, and sbatch said: {one_line(answer)[:300]}")
 
 
 def tasks(*selection: str, seconds: float = 120, cluster: str = "") -> list[Task]:
@@ -134,7 +143,17 @@ def tasks(*selection: str, seconds: float = 120, cluster: str = "") -> list[Task
     lines = _run("squeue", *options, *selection, seconds=seconds, cluster=cluster)
     fields = (line.split("|", 6) for line in lines.split("\n") if line.count("|") >= 6)
     return [
-        Task(array, _number(index), state, reason, script, partitions, _number(nodes), cluster)
+        Task(
+            array,
+            _number(index),
+            _STATES.get(state, State.RUNNING),
+            state,
+            reason.removeprefix("None"),
+            script,
+            partitions,
+            _number(nodes),
+            cluster,
+        )
         for array, index, state, reason, partitions, nodes, script in fields
     ]
 
@@ -156,7 +175,7 @@ def is_exclusive(job: str) -> bool:
     """Say whether a job is known to have its nodes to itself."""
     try:
         answers = _run("squeue", "-h", "-o", "%h", f"--jobs={job}", seconds=10).split()
-    except SlurmError:
+    except SchedulerError:
         return False
     return set(answers) == {"NO"}
 
@@ -166,7 +185,7 @@ def job_details(job: str) -> str:
     return _run("scontrol", "--details", "show", "job", job, seconds=30)
 
 
-def has_enough_nodes(task: Task) -> bool:
+def _has_enough_nodes(task: Task) -> bool:
     """Say whether a partition could start the task once all of its nodes are up.
 
     While Slurm does not answer, it may.
@@ -174,7 +193,7 @@ def has_enough_nodes(task: Task) -> bool:
     for name in task.partitions.split(","):
         try:
             text = _run("scontrol", "show", "partition", name, seconds=10, cluster=task.cluster)
-        except SlurmError:
+        except SchedulerError:
             return True
         limits = {key: int(n) for key, n in re.findall(r"\b(Min|Max|Total)Nodes=(\d+)", text)}
         most = min(limits.get("Max", math.inf), limits.get("Total", math.inf))
@@ -188,7 +207,7 @@ def fewest_cpus_beside_gpus(partition: str | None, cluster: str) -> int | None:
     chosen = [f"--partition={partition}"] if partition else []
     try:
         lines = _run("sinfo", "-h", "-e", "-o", "%c %G", *chosen, seconds=10, cluster=cluster)
-    except SlurmError:
+    except SchedulerError:
         return None
     return min(
         (_number(line) for line in lines.splitlines() if " gpu" in line.replace(",", " ")),
@@ -196,17 +215,11 @@ def fewest_cpus_beside_gpus(partition: str | None, cluster: str) -> int | None:
     )
 
 
-def cancel(ids: Collection[str], cluster: str) -> None:
-    """Cancel arrays, or single tasks of them."""
-    if ids:
-        _run("scancel", *ids, cluster=cluster)
-
-
 def max_array_size(cluster: str) -> int:
     """Return the most tasks that the site allows in an array, which is 0 if it allows no arrays."""
     try:
         config = _run("scontrol", "show", "config", seconds=10, cluster=cluster)
-    except SlurmError:
+    except SchedulerError:
         return _DEFAULT_MAX_ARRAY_SIZE
     limits = re.findall(r"(?:^MaxArraySize\s*= |max_array_tasks=)(\d+)", config, re.MULTILINE)
     return min(map(int, limits), default=_DEFAULT_MAX_ARRAY_SIZE)

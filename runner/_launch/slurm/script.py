@@ -5,11 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from runner._errors import Refused
-from runner._launch.slurm.arrays import Array
-from runner._launch.slurm.config import SlurmConfig
-from runner._launch.slurm.environment import gpus_in
-from runner._launch.slurm.ledger import task_log
+from runner._launch.queue.arrays import Array
+from runner._launch.queue.ledger import task_file
+from runner._launch.slurm.config import SlurmConfig, gpus_in
+from runner._messages import Refused
 
 # With any of these, the launcher could not find or follow its jobs.
 _FORBIDDEN = ("array", "wrap", "wait", "test-only")
@@ -69,7 +68,7 @@ def _memory(gigabytes: float) -> str:
 def directives(array: Array, settings: SlurmConfig, folder: Path) -> dict[str, Any]:
     """Return every option of sbatch for an array: ours, under the user's."""
     shape, count = array.shape, len(array.tasks)
-    chosen = user_directives(settings)
+    chosen, escaped = user_directives(settings), Path(str(folder).replace("%", "%%"))
     ours: dict[str, Any] = {
         "array": f"0-{count - 1}%{min(count, settings.array_parallelism)}" if count > 1 else None,
         "nodes": shape.nodes,
@@ -79,7 +78,7 @@ def directives(array: Array, settings: SlurmConfig, folder: Path) -> dict[str, A
         "ntasks-per-node": shape.ranks_per_node,
         "cpus-per-task": None if "cpus-per-gpu" in chosen else shape.cpus,
         "time": array.minutes,
-        "output": str(task_log(Path(str(folder).replace("%", "%%")), "%a" if count > 1 else 0)),
+        "output": str(task_file(escaped, "%a" if count > 1 else 0, "log")),
         "open-mode": "append",
         # Resuming runs an interrupted job again, and only that one.
         "no-requeue": "requeue" not in chosen,

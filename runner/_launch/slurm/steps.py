@@ -2,46 +2,27 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from analysis.records.flags import Flag, flags_cell
 from analysis.records.schema import Row, Status
 from runner._job import Job
-from runner._launch.slurm import commands, rank
-from runner._launch.slurm.commands import SlurmError
-from runner._launch.spawned import Spawned
-from runner._launch.supervisor import run_job
-from runner._measure.attempt import Attempt
+from runner._launch.queue.scheduler import SchedulerError
+from runner._launch.slurm import commands
+from runner._process.attempt import Attempt
+from runner._process.spawned import Spawned, Step
+from runner._process.supervisor import run_job
+
+_RANK_VARIABLES = ("SLURM_PROCID", "SLURM_LOCALID")
 
 
-@dataclass(frozen=True)
-class Step:
-    """How one job's ranks are started."""
-
-    # The arguments of srun that place them, followed by the user's own.
-    arguments: Sequence[str]
-    one_host: bool
-    coordinator_host: str | None
-    # A shell command, in place of this Python.
-    python: str | None
-    # Shell lines to run first.
-    setup: Sequence[str] = ()
-
-    def command(self, job: Job, environment: Mapping[str, str]) -> list[str]:
-        """Return the command that starts a Python for each rank."""
-        srun = ["srun", "--kill-on-bad-exit=1", "--export=ALL", f"--ntasks={job.processes}"]
-        if job.backend.on_gpus and _hides_peers(self.arguments, environment):
-            srun.append("--gpu-bind=none")
-        python = _in_a_shell(f'exec {self.python} "$@"') if self.python else [sys.executable]
-        before = _in_a_shell(*self.setup, 'exec "$@"') if self.setup else []
-        return [*before, *srun, *self.arguments, *python]
-
-
-def _in_a_shell(*lines: str) -> list[str]:
-    return ["bash", "-c", "\n".join(lines), "bash"]
+def srun_command(job: Job, step: Step, environment: Mapping[str, str]) -> list[str]:
+    """Return the command that starts a Python for each rank."""
+    srun = ["srun", "--kill-on-bad-exit=1", "--export=ALL", f"--ntasks={job.processes}"]
+    if job.backend.on_gpus and _hides_peers(step.arguments, environment):
+        srun.append("--gpu-bind=none")
+    return step.command(srun)
 
 
 def _hides_peers(arguments: Sequence[str], environment: Mapping[str, str]) -> bool:
@@ -66,12 +47,14 @@ class Steps:
         self._is_exclusive = commands.is_exclusive(self.id)
         self._had_neighbours = self._has_neighbours()
 
-    def run(self, job: Job, folder: Path, step: Step, explain: Callable[[Row], Row]) -> Row:
+    def run(
+        self, job: Job, folder: Path, step: Step, nodes: int, explain: Callable[[Row], Row]
+    ) -> Row:
         """Run the job and write its row. `explain` adds what is known of why it has failed."""
 
         def start(attempt: Attempt) -> Spawned:
-            command = step.command(job, self._environment)
-            return Spawned(command, rank.__name__, attempt, self._environment)
+            command = srun_command(job, step, self._environment)
+            return Spawned(command, _RANK_VARIABLES, attempt, self._environment)
 
         def findings(row: Row) -> Row:
             found = Row(slurm_job_id=self.id)
@@ -82,10 +65,10 @@ class Steps:
             is_shared = before or self._had_neighbours
             return found | Row(warnings=flags_cell({Flag.SHARED_NODE: is_shared}))
 
-        return run_job(job, folder, start, step.one_host, step.coordinator_host, findings)
+        return run_job(job, folder, start, nodes == 1, step.coordinator_host, findings)
 
     def _has_neighbours(self) -> bool:
         try:
             return not self._is_exclusive and bool(commands.jobs_on(self._nodes) - {self.id})
-        except SlurmError:
+        except SchedulerError:
             return False

@@ -8,14 +8,14 @@ failed job that is run again is stored too: its new result counts only after tha
 import hashlib
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 from analysis.records.text import counted
-from analysis.records.writing import write_atomically
-from runner._errors import Refused
-from runner._plan.space import Contest
+from runner import _stored
+from runner._messages import Refused
+from runner._plan.contests import Contest
 from runner._study.tune.search import LEAST_BUDGET
 
 _FILE = "tune.json"
@@ -30,12 +30,6 @@ class Budget:
     limits: list[int]
     # For each limit, the failed jobs that each later command has run again.
     retries: list[list[list[str]]] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        if not all(isinstance(count, int) for count in (self.jobs_before, *self.limits)):
-            raise TypeError("a budget counts whole jobs")
-        if not all(isinstance(name, str) for name in self.retried):
-            raise TypeError("a retry names jobs")
 
     @property
     def retried(self) -> set[str]:
@@ -53,15 +47,14 @@ class Budget:
         return replace(self, retries=retries)
 
     @classmethod
-    def read(cls, out: Path | None, contests: Sequence[Contest], jobs_now: int) -> Self:
+    def read(cls, out: Path | None, contests: Sequence[Contest], jobs_now: int) -> "Budget":
         """Return the stored budget of this study, or one with no limits yet."""
         stored = _read_all(out).get(_fingerprint(contests)) if out else None
-        return cls(**stored) if stored else cls(jobs_now, [])
+        return stored or cls(jobs_now, [])
 
     def write(self, out: Path, contests: Sequence[Contest]) -> None:
         """Store it beside those of other studies."""
-        budgets = _read_all(out) | {_fingerprint(contests): asdict(self)}
-        write_atomically(out / _FILE, json.dumps(budgets, indent=1) + "\n")
+        _stored.write(out / _FILE, _read_all(out) | {_fingerprint(contests): self})
 
     def default_limit(self, contests: Sequence[Contest]) -> int:
         """Return the `max_jobs` of a command that gives none."""
@@ -106,12 +99,9 @@ def _fingerprint(contests: Sequence[Contest]) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
 
 
-def _read_all(out: Path) -> dict[str, dict]:
+def _read_all(out: Path) -> dict[str, Budget]:
     path = out / _FILE
-    try:
-        stored = json.loads(path.read_bytes()) if path.exists() else {}
-        return {name: asdict(Budget(**budget)) for name, budget in stored.items()}
-    except (OSError, ValueError, TypeError, AttributeError):
-        raise Refused(
-            f"{path} is not as tune writes it: move it away, or give another out."
-        ) from None
+    stored = _stored.read(path, dict[str, Budget]) if path.exists() else {}
+    if stored is None:
+        raise Refused(f"{path} is not as tune writes it: move it away, or give another out.")
+    return stored

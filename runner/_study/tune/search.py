@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from analysis.records.statistics import log_ratio
-from runner._plan.space import Setting
-from runner._study.stopping import repeats_to_add, t_quantile
+from runner._plan.contests import Setting
+from runner._study.stopping import repeats_to_add
 from runner._study.tune.model import Model, Observation
 from runner._study.tune.sampling import Space
 
@@ -259,7 +259,7 @@ def _by_cost(model: Model, settings: Iterable[Setting]) -> list[Setting]:
 def _judge(pair: list[Setting], fresh: list[dict[int, float]], standings: list[Setting]) -> Outcome:
     """The rival wins if the fresh repeats clearly favour it, or if they and all repeats do."""
     change = log_ratio(fresh[1], fresh[0])
-    half = t_quantile(0.975, change.freedom) * change.error
+    half = change.margin()
     leader, rival = pair
     centre = change.centre
     if centre > half:

@@ -6,8 +6,8 @@ from analysis.records.dims import dims_text
 from analysis.records.schema import Row
 from analysis.records.text import counted, one_line
 from runner._job import Job
-from runner._plan.naming import as_command_line, overrides_of, telling_names
-from runner._plan.space import Setting
+from runner._plan.command_lines import as_command_line, overrides_of, telling_names
+from runner._plan.contests import Setting
 from runner._study.tune.replay import Replay
 from runner._study.tune.search import Gain
 

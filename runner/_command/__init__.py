@@ -1,0 +1,1 @@
+"""The fronts of the shell and of Python, and one sweep from start to end."""

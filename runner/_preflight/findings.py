@@ -1,0 +1,25 @@
+"""What a preflight's process leaves for the command, besides the row. This imports no JAX."""
+
+from dataclasses import dataclass
+
+FINDINGS = "findings.json"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Sizes are in bytes, on one device."""
+
+    # What a job holds besides the program's own memory, since it makes the same call many times.
+    copies: int = 0
+    # The most that building the workload holds, and the user's line at that moment.
+    building: int = 0
+    building_place: str = ""
+    # The most that a host callback takes, all of which JAX puts on one device.
+    callback: int = 0
+    # Whether the process came to its end, so that another compiler would do no better.
+    is_final: bool = False
+    largest_fft: int = 0
+    # These two are for a person to read.
+    largest_array: str = ""
+    collectives: str = ""
+    cross_node_bytes: float | None = None

@@ -1,1 +1,0 @@
-"""`runner.sweep`: a sweep from a script or a notebook."""

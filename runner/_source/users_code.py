@@ -1,0 +1,45 @@
+"""Tells the user's own files and named scopes from those of the libraries that they call."""
+
+import functools
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+from runner._source.files import module_file
+from runner._source.libraries import install_folder
+from runner._unstable.jax_internals import keep_in_stacks, on_scopes
+
+_NEVER = (Path(__file__).resolve().parents[1], Path(sysconfig.get_path("stdlib")).resolve())
+
+
+class UsersCode:
+    """Make it before the kernel is imported, so that it sees every scope being named."""
+
+    def __init__(self, target: str) -> None:
+        top = module_file(target.partition(".")[0])
+        # The kernel's own package is the user's even if it is installed.
+        self._own = top and (top.parent if top.stem == "__init__" else top).resolve()
+        if self._own:
+            keep_in_stacks(self._own)
+        self.scopes: set[str] = set()
+        is_users = functools.cache(self.has_file)
+
+        def note(name: object, file: str) -> None:
+            if isinstance(name, str) and is_users(file):
+                self.scopes.add(name)
+
+        on_scopes(note)
+
+    def has_file(self, name: str) -> bool:
+        """Say whether a file is the user's. A notebook's cell is."""
+        path = Path(name).resolve()
+        if self._own and path.is_relative_to(self._own):
+            return True
+        is_pythons = name.startswith(("<frozen", "<string"))
+        return not (is_pythons or install_folder(path) or any(map(path.is_relative_to, _NEVER)))
+
+    def place_in(self, frames: Iterable[tuple[FrameType, int]]) -> str:
+        """Name the first of these frames that is in the user's code, by its file and line."""
+        places = ((frame.f_code.co_filename, line) for frame, line in frames)
+        return next((f"{Path(file).name}:{n}" for file, n in places if self.has_file(file)), "")
