@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis._hardware.peaks import GivenRoofs, read_peaks
 from analysis._jhp.rows import DIALECT
-from analysis._read.ignoring import without_options
+from analysis._read.columns import without_options
 from analysis._read.paths import Paths, find_sources
 from analysis._read.runs import read_runs
 from analysis.records.errors import InputError

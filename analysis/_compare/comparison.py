@@ -176,7 +176,7 @@ def _compare_values(
         )
         for value in others
     ]
-    if len(parts) == 1:
+    if len(parts) == 1 or all(part.is_empty for part in parts):
         return parts[0]
     notes += [
         f"no point has a result for both {' and '.join(part.side_names)}."

@@ -48,7 +48,7 @@ def comparison_exhibit(comparison: Comparison) -> Exhibit:
     ratios = [change.ratio for change in changes]
     columns = [
         Column("point", [change.name for change in changes], ALWAYS.only_if(not by)),
-        *([Column(by, [change.value for change in changes], ALWAYS)] if by else []),
+        *([Column(by, [change.value for change in changes], ALWAYS, label=by)] if by else []),
         *all_stored(
             before, [key for key in comparison.keys if all(key in each.cells for each in before)]
         ),

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis._read.lines import split_rows
 from analysis._read.numbers import decimal_mark, read_number
-from analysis._read.text import read_text
+from analysis._read.text import read_text, split_rows
 from analysis.records.cards import CATALOGUE
 from analysis.records.errors import InputError
 

@@ -141,7 +141,7 @@ def roofline(
     rates = measuring = point_rates(_on_device(runs, device), metric, notes)
     if all(math.isnan(each.gbps) and math.isnan(each.gflops) for each in rates):
         raise InputError(
-            "no row has a count of flops or bytes: give your Workload flops= and bytes=."
+            "no row has a count of flops or bytes: give your Workload flops= and bytes=.", notes
         )
     if probes is not None and len(probes) > len(runs):
         measuring = point_rates(_on_device(probes, device), metric, [])

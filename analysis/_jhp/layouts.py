@@ -5,7 +5,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis._read.layout import ForeignLayouts, Layout, is_number, plain_name
+from analysis._read.layout import (
+    ForeignLayouts,
+    Layout,
+    find_delimiter,
+    is_number,
+    layout_above_headers,
+    plain_name,
+    read_header,
+)
+from analysis._read.text import split_rows
 from analysis.records.errors import InputError
 from analysis.records.schema import COLUMNS
 from analysis.records.writing import cell_text
@@ -77,3 +86,21 @@ def report_name(cells: Mapping[str, Any]) -> str:
     name = "_".join([*counts, cells["backend"], cells["precision"], cells["function"]])
     name = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)
     return name.encode()[:200].decode(errors="ignore") + ".md"
+
+
+def columns_to_append(head: str) -> tuple[str, ...] | None:
+    """Return the columns of a new line in the file that starts like this, or None if none fits."""
+    lines = head.splitlines()
+    if "\0" in head or find_delimiter(lines) != ",":
+        return None
+    rows = list(split_rows(lines, ",").values())
+    try:
+        headers = filter(None, (read_header(cells, "", LAYOUTS) for cells in rows))
+        layout = layout_above_headers(lines, ",", "", LAYOUTS) or next(headers)
+    except InputError:
+        return None
+    if "rank" in layout.names:
+        return None
+    # The last column may be optional, and then the file's first line decides.
+    has_every_column = len(rows[0]) == len(layout.names)
+    return layout.names if has_every_column else layout.names[: layout.fewest_cells]

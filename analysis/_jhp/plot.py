@@ -13,7 +13,7 @@ from analysis._jhp.selection import apply_strategy, is_local, listed, select, se
 from analysis._points.curve import View
 from analysis._points.rows import add_flag, default_metric, has_inflated_mean, metrics_of, volumes
 from analysis._points.run import grouped
-from analysis._read.ignoring import without_options
+from analysis._read.columns import without_options
 from analysis._render import quantities
 from analysis._render.style import save
 from analysis._scaling.curves import Scaling, make_scaling

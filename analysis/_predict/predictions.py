@@ -292,7 +292,7 @@ def measured_series(
             "measure with a core for each device."
         )
     points = fastest_pdims(combine_repeats(runs[~is_crowded], keys, metric), keys)
-    points.sort(key=lambda point: point.values_of(["function", "devices"]))
+    points.sort(key=lambda point: (point.values_of(["function", "devices"]), point.volume))
     labels = series_labels(points, keys)
     series = grouped(points, lambda point: point.values_of(keys)).values()
     return [(labels[alike[0]] or alike[0].name, alike) for alike in series]

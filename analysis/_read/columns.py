@@ -3,12 +3,14 @@
 import functools
 import json
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis.records.identity import POINT_DEFAULTS, SETTINGS, json_object
+from analysis.records.errors import InputError
+from analysis.records.identity import POINT_DEFAULTS, SETTINGS, json_object, to_json
 from analysis.records.metrics import PHASE
 from analysis.records.schema import COLLECTIVE_KINDS, COLUMNS, FORMAT, SPREAD, Kind, Status
 
@@ -103,3 +105,30 @@ def _as_cell(value: Any) -> Any:
         # As a number it would mean that the row has no such option.
         return "nan"
     return json.dumps(value) if isinstance(value, list | dict) else value
+
+
+_PREFIX = SPREAD["options"]
+
+
+def without_options(runs: pd.DataFrame, ignore: str | Sequence[str]) -> pd.DataFrame:
+    """Drop options that only describe a run, as those of a Timer's `extra_info` often do."""
+    given = [ignore] if isinstance(ignore, str) else ignore
+    names = {name if _PREFIX + name in runs else name.removeprefix(_PREFIX) for name in given}
+    if not names:
+        return runs
+    known = [column.removeprefix(_PREFIX) for column in runs if column.startswith(_PREFIX)]
+    if unknown := sorted(names - set(known)):
+        choices = f"choose from {', '.join(known)}" if known else "these rows have none"
+        raise InputError(f"there is no option '{unknown[0]}' to ignore: {choices}.")
+
+    def rewrite(cell: str) -> str:
+        options = json_object(cell) or {}
+        return to_json({name: value for name, value in options.items() if name not in names})
+
+    rewritten = {cell: rewrite(cell) for cell in runs["options"].unique()}
+    runs = runs.drop(columns=[_PREFIX + name for name in names])
+    options = runs["options"].map(rewritten)
+    # The options may be constants of the program, which would keep the same rows apart again.
+    return runs.assign(
+        options=options, program=runs["program"].where(options == runs["options"], "")
+    )

@@ -18,7 +18,7 @@ from analysis._read.layout import (
     looks_like_data,
     read_header,
 )
-from analysis._read.lines import cells_of, count_cells, split_records
+from analysis._read.text import cells_of, count_cells, split_records
 from analysis.records.schema import require_known_format
 
 _SUMMARY = re.compile("(grand )?total|sum|average", re.IGNORECASE)

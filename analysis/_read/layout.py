@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 
-from analysis._read.lines import split_rows
+from analysis._read.text import split_rows
 from analysis.records.errors import InputError
 from analysis.records.schema import ADDED_COLUMNS, COLUMNS, Role, Status, is_spread
 

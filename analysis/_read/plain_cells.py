@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from analysis._read.cells import Problems
 from analysis._read.headers import MILLISECONDS_IN, SIZES_IN
-from analysis._read.lines import split_rows
 from analysis._read.numbers import decimal_mark, read_number
+from analysis._read.text import split_rows
 from analysis.records.dims import Dims, parse_dims
 
 # Decimal commas and names with blanks split a line too, so those two delimiters come last.

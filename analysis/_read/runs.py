@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis._read.cells import Problems
+from analysis._read.cells import Problems, drop_invalid_rows
 from analysis._read.columns import add_missing_columns, repeated_text
 from analysis._read.delimited import parse_csv
 from analysis._read.harness import parse_json
@@ -17,7 +17,6 @@ from analysis._read.paths import JSON_SUFFIXES, Source, file_names
 from analysis._read.plain import parse_plain
 from analysis._read.plain_cells import PlainTable, find_table
 from analysis._read.text import read_text
-from analysis._read.validity import drop_invalid_rows
 from analysis._warn import Unreadable, warn
 from analysis.records.directory import PREFLIGHT, ROW, job_folders, read_row
 from analysis.records.errors import DamagedRow, InputError, NewerFormat

@@ -1,4 +1,4 @@
-"""An exhibit in a reader's terms, with units, percentages and few digits, and as Markdown."""
+"""An exhibit for a reader, with units and few digits: as Markdown, and for the report's page."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from tabulate import tabulate
 
-from analysis._render.exhibit import PAPER, Column, Exhibit, Shown
+from analysis._render.exhibit import PAPER, SCREEN, Column, Exhibit, Shown
 from analysis._render.quantities import three_digits
 from analysis.records.flags import meaning_without_remedy
 from analysis.records.text import joined, markdown_text, one_line
@@ -115,3 +115,46 @@ def as_markdown(exhibit: Exhibit) -> str:
         colalign=["right" if column.is_numeric else "left" for column in columns],
     )
     return f"{table}\n\nTable: {markdown_text(caption_of(exhibit, columns))}"
+
+
+_MOST_ROWS = 2000
+# A longer table is folded, so that the next figure is not pages away.
+_MOST_OPEN_ROWS = 40
+# A column with a longer text may break it anywhere, and is sure of some room.
+_SHORT_TEXT = 24
+
+
+@dataclass(frozen=True)
+class PageTable:
+    """A table as the template takes it. Each header and cell is its text and its CSS class."""
+
+    head: list[tuple[str, str]]
+    rows: list[list[tuple[str, str]]]
+    # The number of rows before the table was cut.
+    total: int
+    caption: str
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it is folded at first."""
+        return len(self.rows) > _MOST_OPEN_ROWS
+
+
+def as_page_table(exhibit: Exhibit) -> PageTable:
+    """Write the columns that a terminal has, in a reader's terms."""
+    columns = with_section_names(written_columns(exhibit, SCREEN), exhibit)
+    classes = [_css_class(column) for column in columns]
+    lines = list(zip(*(column.cells for column in columns), strict=True))
+    meanings = [each.meaning for each in exhibit.shown_in(SCREEN) if any(each.texts(None, ""))]
+    return PageTable(
+        list(zip((column.title for column in columns), classes, strict=True)),
+        [list(zip(line, classes, strict=True)) for line in lines[:_MOST_ROWS]],
+        len(lines),
+        joined(exhibit.caption, *meanings, by=" "),
+    )
+
+
+def _css_class(column: PaperColumn) -> str:
+    if column.is_numeric:
+        return "n"
+    return "long" if max(map(len, column.cells)) > _SHORT_TEXT else ""

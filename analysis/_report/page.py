@@ -16,7 +16,7 @@ from analysis._points.labels import common_label, describe_values
 from analysis._points.run import Run, runs_of
 from analysis._render.columns import stored
 from analysis._render.exhibit import SCREEN, Column, Exhibit, Section
-from analysis._render.html import as_page_table
+from analysis._render.paper import as_page_table
 from analysis._report.findings import findings
 from analysis._report.gallery import KINDS
 from analysis._report.methods import methods

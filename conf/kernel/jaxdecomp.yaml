@@ -1,2 +1,2 @@
 # The jaxDecomp library's FFT, for comparison with fft3d. Needs the jaxdecomp extra.
-_target_: kernels._builtin.jaxdecomp.jaxdecomp
+_target_: kernels._builtin.fft.jaxdecomp

@@ -76,7 +76,7 @@ def ifft3d(problem: Problem) -> Workload:
 def fftn_auto(problem: Problem) -> Workload:
     """Leave `jnp.fft.fftn` to the partitioner, which gathers the whole grid on every device."""
     run = jax.jit(jnp.fft.fftn, out_shardings=problem.sharding)
-    return checked_transform(problem, run, (0, 1, 2), problem.sharding.spec, inverse=False)
+    return _checked_transform(problem, run, (0, 1, 2), problem.sharding.spec, inverse=False)
 
 
 def _transform(
@@ -84,7 +84,7 @@ def _transform(
 ) -> Workload:
     order, spec = spectrum_layout(problem.pdims)
     given, result = (spec, problem.sharding.spec) if inverse else (problem.sharding.spec, spec)
-    return checked_transform(
+    return _checked_transform(
         problem,
         jax.shard_map(local, mesh=problem.mesh, in_specs=given, out_specs=result),
         order,
@@ -93,7 +93,7 @@ def _transform(
     )
 
 
-def checked_transform(
+def _checked_transform(
     problem: Problem, run: Callable[..., jax.Array], order: Shape, spec: P, inverse: bool
 ) -> Workload:
     """Build the workload of a transform whose spectrum has its axes in `order`, split by `spec`."""
@@ -119,3 +119,13 @@ def checked_transform(
         bytes=2 * size * dtype.itemsize,
         check=lambda output: expected.matches(output, tolerance),
     )
+
+
+@declared
+def jaxdecomp(problem: Problem) -> Workload:
+    """The jaxDecomp library's FFT, to stand beside ours. It needs the `jaxdecomp` extra."""
+    from jaxdecomp import pfft3d
+
+    # The library leaves the spectrum as (y, z, x). The check moves it to this sharding, whichever
+    # it has.
+    return _checked_transform(problem, pfft3d, (1, 2, 0), P("x", "y"), inverse=False)

@@ -4,9 +4,12 @@ import os
 import re
 import signal
 import sys
+import textwrap
 from argparse import Namespace
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from string import Template
 
 import hydra
 import yaml
@@ -18,14 +21,15 @@ from omegaconf.errors import OmegaConfBaseException
 from analysis.records.errors import InputError
 from analysis.records.text import one_line
 from runner import _stored
-from runner._command.help import group_choices, help_text
 from runner._command.sweep import Ending, sweep
 from runner._launch import registry
+from runner._launch.registry import QUEUES, SCHEMAS
 from runner._messages import Refused, say, unknown
 from runner._plan import overrides
 from runner._plan.axes import advice_on_overrides
 from runner._plan.combinations import read_blocks
 from runner._plan.config import CONF, read_command, register
+from runner._plan.keys import GROUPS, Config, Key, keys_of
 from runner._unstable.hydra_fixes import mended_hydra
 
 _REFUSED = 2
@@ -120,3 +124,37 @@ def _explain(error: BaseException) -> Refused:
         if text and not (parts and text in parts[0]):
             parts.append(text.rstrip(".") + (f" (key {key})" if key and key not in text else ""))
     return Refused(": ".join(parts) + ".")
+
+
+_WIDTH = 100
+
+
+def group_choices(group: str, config_dir: str | None) -> list[str]:
+    """List the files of a config group: ours, and the user's own."""
+    folders = [CONF, Path(config_dir)] if config_dir else [CONF]
+    return sorted({path.stem for folder in folders for path in (folder / group).glob("*.yaml")})
+
+
+def help_text(config_dir: str | None) -> str:
+    """Fill help.txt from the declarations of the keys and the launchers."""
+    choices = {group: ", ".join(group_choices(group, config_dir)) for group in GROUPS}
+    launchers = [
+        f"hydra/launcher={name} has these keys, under hydra.launcher:\n"
+        f"{_key_lines(keys_of(SCHEMAS[name]), {})}\n"
+        for name in QUEUES
+    ]
+    template = Template(Path(__file__).with_name("help.txt").read_text(encoding="utf-8"))
+    return template.substitute(
+        choices, keys=_key_lines(keys_of(Config), choices), launchers="\n".join(launchers)
+    )
+
+
+def _key_lines(keys: Iterable[Key], choices: dict[str, str]) -> str:
+    meanings = {key.name: key.meaning.replace("`", "") for key in keys}
+    indent = 4 + max(map(len, meanings), default=0)
+    lines = []
+    for name, meaning in meanings.items():
+        text = f"{meaning}. One of {choices[name]}" if name in choices else meaning
+        head = f"  {name}".ljust(indent)
+        lines += textwrap.wrap(text, _WIDTH, initial_indent=head, subsequent_indent=" " * indent)
+    return "\n".join(lines)

@@ -12,7 +12,7 @@ from runner._command import overview
 from runner._command.cancel import cancel
 from runner._command.smoke import site_report
 from runner._job import Job
-from runner._launch import directory, lock, registry, scratch
+from runner._launch import directory, lock, registry
 from runner._launch.launcher import Launcher, LostContact
 from runner._messages import say
 from runner._plan.blocks import Block, all_combinations
@@ -98,7 +98,7 @@ def sweep(command: Command, read_blocks: Callable[[Site], list[Block]]) -> Endin
         if has_ended:
             _show_results(out)
             resume.close_rerun(out, [job.name for job in jobs])
-            scratch.clear(out)
+            directory.clear_scratch(out)
         else:
             say(going_on)
     has_failures = overview.report_statuses(out, jobs, study.so_far)
@@ -180,10 +180,10 @@ class Preparation:
 
     def __call__(self, jobs: list[Job]) -> list[Job]:
         """Return the same jobs, with the places of their files, and skipped if they cannot fit."""
-        jobs = [scratch.with_shared_checkout(job, self.out) for job in jobs]
+        jobs = [directory.with_shared_checkout(job, self.out) for job in jobs]
         unseen = [job for job in jobs if job.point.name not in self._verdicts]
         if self.hardware and unseen:
             self._verdicts.update(preflight(unseen, self.hardware, self.out, self.ignores_cache))
         if self.shares_executables:
-            jobs = [scratch.with_executables(job, self.out) for job in jobs]
+            jobs = [directory.with_executables(job, self.out) for job in jobs]
         return [skip_if_misfit(job, self._verdicts.get(job.point.name)) for job in jobs]

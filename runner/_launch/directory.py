@@ -1,9 +1,11 @@
-"""A sweep directory as a whole: choosing it, checking that it is ours, and running out of room."""
+"""A sweep directory as a whole: choosing it, checking that it is ours, and its passing files."""
 
 import contextlib
 import errno
 import itertools
+import shutil
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from analysis.records.directory import (
     RESULTS,
     is_sweep,
     job_folder,
+    job_folders,
 )
 from analysis.records.writing import write_atomically
 from runner._job import Job
@@ -117,3 +120,34 @@ def reset_jobs(out: Path, jobs: Iterable[Job]) -> None:
     with writing(out):
         for job in jobs:
             job_files.reset(job_folder(out, job.name), job)
+
+
+_CHECKOUTS, _EXECUTABLES = ".scalesweep-checkouts", ".scalesweep-executables"
+
+
+def with_shared_checkout(job: Job, out: Path) -> Job:
+    """Copy the job's checkout to the sweep directory, which the nodes can see."""
+    if job.checkout is None:
+        return job
+    folder = out.resolve() / _CHECKOUTS / Path(job.checkout.folder).name
+    if not folder.exists():
+        draft = folder.with_suffix(".draft")
+        with writing(out):
+            shutil.rmtree(draft, ignore_errors=True)
+            shutil.copytree(job.checkout.folder, draft, symlinks=True)
+            (folder.parent / ".gitignore").write_text("*\n")
+            draft.rename(folder)
+    return replace(job, checkout=replace(job.checkout, folder=str(folder)))
+
+
+def with_executables(job: Job, out: Path) -> Job:
+    """Name the folder in which the repeats of the job's point share their programs."""
+    return replace(job, executables=str(out.resolve() / _EXECUTABLES / job.point.name))
+
+
+def clear_scratch(out: Path) -> None:
+    """Remove the checkouts and the programs, which may be large, unless a job has yet to run."""
+    folders = [out / name for name in (_CHECKOUTS, _EXECUTABLES) if (out / name).exists()]
+    if folders and not any(map(job_files.pending_row, job_folders(out))):
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import portalocker
 
-from analysis._jhp.appending import columns_to_append
-from analysis._jhp.layouts import jhp_cells, report_name
+from analysis._jhp.layouts import columns_to_append, jhp_cells, report_name
 from analysis.records.schema import Row
 from analysis.records.writing import rows_to_csv, to_csv, write_atomically
 from runner._measure.job_report import Details, job_report

@@ -17,11 +17,11 @@ def main():
     names = sys.argv[1:] or known
     if unknown := set(names) - set(known):
         sys.exit(f"unknown benchmark {unknown.pop()}: choose from {', '.join(known)}.")
-    sys.path.append(str(HERE.parent))
+    sys.path.append(str(HERE.parent / "support"))
     os.environ |= {
         "JAX_PLATFORMS": "cpu",
         "MPLBACKEND": "agg",
-        "PYTHONPATH": f"{HERE}{os.pathsep}{HERE.parent}",
+        "PYTHONPATH": f"{HERE}{os.pathsep}{HERE.parent / 'support'}",
     }
     print("| Measure | Result | Target | |\n| --- | --- | --- | --- |")
     missed = False

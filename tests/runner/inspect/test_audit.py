@@ -100,7 +100,10 @@ def test_collective_is_traced_to_its_line_in_the_source():
         hlo.parse(jax.jit(workload.run).lower(*workload.args).compile().as_text())
     )
     name, line = found.origin.removeprefix("all_to_all at ").split(":")
-    assert "lax.all_to_all(" in (ROOT / "kernels" / name).read_text().splitlines()[int(line) - 1]
+    assert (
+        "lax.all_to_all("
+        in (ROOT / "kernels/_builtin" / name).read_text().splitlines()[int(line) - 1]
+    )
 
 
 def test_gpu_pairs_count_once_and_a_foreign_library_is_unknown():

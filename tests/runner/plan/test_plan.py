@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from commands import RUNNER, assert_refused, custom, run
+from commands import RUNNER, assert_refused
 
 from analysis.records.dims import weak_shape
 from runner import _machine
@@ -41,10 +41,8 @@ def test_weak_grid_grows_along_its_shortest_axis():
     assert weak_shape((16, 4, 8), 4) == (16, 16, 8)
 
 
-@pytest.mark.parametrize("kernel", ["fft3d", "saxpy", "stencil"])
-def test_one_listed_size_is_a_cube_for_a_kernel_that_needs_three(points, kernel):
-    listed, cube = (points(f"kernel={kernel}", f"grid={grid}") for grid in ("[32]", "32x32x32"))
-    assert listed == cube != []
+def test_one_listed_size_is_refused_by_a_kernel_that_needs_three(plan):
+    assert_refused(plan("kernel=fft3d", "grid=[32]"), "three sizes")
 
 
 def test_named_pdims():
@@ -197,12 +195,6 @@ def test_results_of_something_else_are_not_overwritten(plan, workdir, name):
     write(workdir / "old" / name, "precious")
     assert_refused(plan("out=old"), "no sweep directory")
     assert (workdir / "old" / name).read_text() == "precious"
-
-
-@pytest.mark.parametrize("name", ["kernels", "analysis"])
-def test_users_file_that_hides_a_package_is_named(workdir, name):
-    write(workdir / f"{name}.py", "raise SystemExit('imported')")
-    assert_refused(run(*custom("spy"), status=2), f"{name}.py hides")
 
 
 def test_help_lists_what_there_is(plan):

@@ -75,9 +75,8 @@ def test_mesh_of_the_kernels_own_is_labelled_as_it_is(workdir):
     assert "a=2 b=2 c=2" in done.stdout and "4x2" not in done.stdout
 
 
-def test_option_that_has_the_name_of_a_key_stays_an_option(workdir):
-    save("site/kernel/sum.yaml", "_target_: steps.transform\naxes: [1, 2]\n")
-    run("--config-dir", "site", "kernel=sum", *FEW_CALLS, "grid=8", "out=out")
+def test_option_with_the_name_of_a_key_is_given_on_the_command_line(workdir):
+    run(*step("transform"), "+kernel.axes=[1,2]", *FEW_CALLS, "grid=8", "out=out")
     [found] = rows()
     assert (found.options, found.output_size) == ('{"axes": [1, 2]}', 8 * 4)
 
