@@ -122,7 +122,7 @@ class Settle(Strategy):
     def conclusion(self, so_far: SoFar) -> str:
         records = [record for record in self._records(so_far) if not record.job.skip]
         names = telling_names([record.job for record in records])
-        settled, others, missing = [], [], 0
+        settled, others, missing, looks_settled = [], [], 0, False
         for name, record in zip(names, records, strict=True):
             width, count = relative_width(record.values), len(record.values)
             line = [name, str(count), f"±{width:.1%}" if math.isfinite(width) else ""]
@@ -134,6 +134,7 @@ class Settle(Strategy):
                 more = repeats_needed(record.values, self._target) - count
                 others.append([*line, f"needs about {counted(more, 'more repeat')}"])
                 missing += more
+                looks_settled |= width <= self._target
         lines = [*others, *settled]
         parts = [
             f"{len(settled):,} of {counted(len(records), 'point')} settled within "
@@ -142,6 +143,8 @@ class Settle(Strategy):
         ]
         if len(lines) > _MOST_POINTS_SHOWN:
             parts.append(f"The table leaves out {len(lines) - _MOST_POINTS_SHOWN:,} more.")
+        if looks_settled:
+            parts.append("An interval from few repeats may be narrow by luck, so it needs more.")
         if missing:
             enough = len(so_far.rows) + len(so_far.measured_twice) + missing
             parts.append(

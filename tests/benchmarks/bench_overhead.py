@@ -32,7 +32,7 @@ def results():
     yield Result(
         "One more 32³ FFT job, over a jax-hpc-profiler script",
         median(ours) / median(peers),
-        high=0.2,
+        high=1 / 15,
         detail=detail,
     )
 

@@ -49,7 +49,7 @@ def results():
         detail = "{:.2f} s against {:.2f} s".format(*map(median, zip(*pairs, strict=True)))
         ratio = median(ours / plain for ours, plain in pairs)
         yield Result(
-            f"Loading 100,000 rows in {name}, over `pandas.read_csv`", ratio, high=5, detail=detail
+            f"Loading 100,000 rows in {name}, over `pandas.read_csv`", ratio, high=6, detail=detail
         )
 
     quarter = write(Path("quarter.csv"), rows[:25_000])

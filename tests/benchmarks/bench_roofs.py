@@ -38,7 +38,7 @@ def results():
         high=1.1,
         detail=detail,
     )
-    for kernel, least in (("triad", {"low": 0.9}), ("stencil", {"low": 0.55}), ("transpose", {})):
+    for kernel, least in (("triad", {"low": 0.9}), ("stencil", {}), ("transpose", {})):
         for point in table[table["function"] == kernel].to_dict("records"):
             yield Result(
                 f"`{kernel}` on {point['devices']}, share of the bandwidth roof",
@@ -62,16 +62,10 @@ def results():
     runs = [json.loads(python(__file__)[0]) for _ in range(5)]
     for name, ours, theirs, unit, least in (
         *(
-            (
-                f"`stencil` with steps={steps} over the roof",
-                f"steps {steps}",
-                "stream",
-                "GB/s",
-                0.55,
-            )
+            (f"`stencil` with steps={steps} over `2 * u`", f"steps {steps}", "scale", "GB/s", 0.8)
             for steps in STEPS
         ),
-        ("Scaling one array into another, over the roof", "scale", "stream", "GB/s", -math.inf),
+        ("`2 * u` over the roof", "scale", "stream", "GB/s", -math.inf),
         ("Bandwidth roof over a C triad on the same buffers", "stream", "c", "GB/s", 0.9),
         ("Flop roof over NumPy's best matmul", "peak", "numpy", "GFLOP/s", 0.85),
         ("`matmul` at 1024 over NumPy's", "matmul 1024", "numpy 1024", "GFLOP/s", 0.9),

@@ -133,7 +133,7 @@ def test_counts_follow_the_conventions():
 
 
 def test_grid_that_does_not_split_names_sizes_that_would():
-    with pytest.raises(Unsupported, match=r"x must be a multiple of 8 \(96 or 104 would do\)"):
+    with pytest.raises(Unsupported, match=r"x .* of 8 .*96 or 104"):
         build("triad", (100, 100, 100), pdims=(8, 1))
 
 
@@ -164,7 +164,7 @@ def test_random_takes_any_shape_dtype_and_spec():
     assert random((3, 5), spec=P()).is_fully_replicated
     with pytest.raises(ValueError, match="precision=float64"):
         random(dtype=np.float64)
-    with pytest.raises(Unsupported, match="axis 1 must be a multiple of 4"):
+    with pytest.raises(Unsupported, match="axis 1 .* multiple of 4"):
         random((2, 3))
 
 

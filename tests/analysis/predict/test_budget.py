@@ -162,7 +162,7 @@ def test_oversubscribed_point_is_refused_by_that_name(analyse):
     rows = [*measured(counts=(4, 8)), *measured(counts=(16,), warnings="oversubscribed")]
     save("campaign.yaml", "runs: [{grid: 2048, devices: 16, calls: 1}]")
     done = analyse("budget", "campaign.yaml", write(Path("runs.csv"), rows))
-    assert done.returncode == 2 and "on 16 devices were oversubscribed and do not" in done.stderr
+    assert done.returncode == 2 and "16 devices were oversubscribed" in done.stderr
 
 
 def test_weak_curve_needs_no_grid():
@@ -187,7 +187,7 @@ def test_plain_table_gives_node_hours_only_where_nodes_are_known():
     assert list(found["node_hours"]) == [2, 2] and found["node_hours_low"].isna().all()
 
     nodes = analysis.load(save("nodes.csv", "nodes,seconds\n4,7200\n8,3600\n"))
-    with pytest.raises(ValueError, match="give nodes in place of devices"):
+    with pytest.raises(ValueError, match="give nodes"):
         budget(once, runs=nodes)
     found = budget({"nodes": 8, "calls": 1}, runs=nodes)
     assert list(found["node_hours"]) == [8, 8] and found["device_hours"].isna().all()

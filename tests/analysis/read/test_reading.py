@@ -191,9 +191,7 @@ def test_damaged_line_is_named_and_costs_no_other(line, words):
 
 
 def test_number_that_reads_two_ways_is_not_guessed():
-    with pytest.warns(
-        UserWarning, match="line 4 .*'1,250' could have a decimal mark or a thousands mark"
-    ):
+    with pytest.warns(UserWarning, match="line 4 .*'1,250' .* thousands"):
         assert (
             len(
                 load(
@@ -207,7 +205,7 @@ def test_number_that_reads_two_ways_is_not_guessed():
 
 
 def test_last_value_that_looks_cut_is_named():
-    with pytest.warns(UserWarning, match="line 2 has no line end, so its temp_size"):
+    with pytest.warns(UserWarning, match="line 2 .*temp_size"):
         load(LINES[0] + LINES[1][:-3])
 
 
@@ -255,7 +253,7 @@ def test_sweeps_files_folders_and_globs_mix_and_keep_their_source():
 
 
 def test_row_of_each_process_is_not_a_repeat_but_a_rerun_is():
-    with pytest.warns(UserWarning, match="1 row with exactly the times of another"):
+    with pytest.warns(UserWarning, match="1 row with exactly"):
         table = analysis.scaling_table(load(jhp_line(2) * 2 + jhp_line(8)))
     assert (table["repeats"][0], table["time"][0]) == (2, pytest.approx(4))
 

@@ -148,7 +148,7 @@ def test_report_draws_what_the_rows_support(tmp_path, analyse):
 
 def test_weak_figure_of_a_strong_sweep_says_that_it_has_no_curve(tmp_path):
     runs = analysis.load(write(tmp_path / "runs.csv", [row(10), row(6, 2)]))
-    with pytest.warns(UserWarning, match="no two points share a weak curve"):
+    with pytest.warns(UserWarning, match="weak curve"):
         analysis.plot_weak(runs)
 
 

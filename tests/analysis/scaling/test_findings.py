@@ -146,7 +146,7 @@ def test_many_curves_get_a_few_lines_with_the_exceptions(analyse, step, words):
     statement = f"From 4 to 8 devices, the time is multiplied by {words}"
     said = analyse("table", path).stdout.partition("Across the curves:\n")[2]
     assert f"Leaving one node: {statement}\n" in said
-    assert "At 32 devices against 8, efficiency is 64% at every size" in said
+    assert "64% at every size" in said
 
 
 def test_report_opens_with_what_the_curves_share(analyse):
@@ -154,7 +154,7 @@ def test_report_opens_with_what_the_curves_share(analyse):
     analyse("report", write(Path("runs.csv"), rows))
     opening, _, rest = Path("report/report.html").read_text().partition("<details>")
     assert opening.count("<li>") == 4 and "inflated_mean" not in opening
-    assert "mpi takes 1.00 times as long as nccl" in opening or "nccl takes 1.00" in opening
+    assert "mpi takes 1.00 times" in opening or "nccl takes 1.00" in opening
     assert rest.count("Efficiency falls") == 8
 
 
@@ -170,7 +170,7 @@ def test_curve_that_leaves_the_node_has_a_second_efficiency(analyse):
 def test_baseline_is_the_count_that_was_named(analyse):
     rows = [row(100), row(60, 2), row(40, 4), row(10, 4, grid=32)]
     path = write(Path("runs.csv"), rows)
-    with pytest.warns(UserWarning, match=r"no point at 2 devices, and so no efficiency: \(fft3d"):
+    with pytest.warns(UserWarning, match=r"at 2 devices.*\(fft3d"):
         found = analysis.scaling_table(analysis.load(path), baseline=2)
     assert list(found["efficiency"].fillna(0)) == pytest.approx([0, 1.2, 1, 0.75])
     assert list(found["speedup"][1:]) == pytest.approx([0.6, 1, 1.5])

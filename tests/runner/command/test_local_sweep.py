@@ -87,7 +87,7 @@ def test_row_follows_from_its_samples_and_records_what_ran(study):
 def test_sweep_ends_with_a_table_and_figures(study):
     out, done = study
     assert "baseline: 1 device" in done.stdout
-    assert "x must be a multiple of 3" in done.stderr
+    assert "multiple of 3" in done.stderr
     assert {"strong.pdf", "strong.png", "memory.png"} <= {
         path.name for path in (out / "plots").iterdir()
     }

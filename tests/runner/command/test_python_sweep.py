@@ -65,7 +65,7 @@ def test_refusal_is_a_value_error_with_the_sentence():
         runner.sweep("kernel=fft3d", kernel="stencil")
     holds_a_lock = from_cell("def wave(problem): return lock")
     holds_a_lock.__globals__["lock"] = threading.Lock()
-    with pytest.raises(ValueError, match="cannot be sent to another process"):
+    with pytest.raises(ValueError, match="cannot be sent"):
         runner.sweep(kernel=holds_a_lock)
 
 

@@ -181,7 +181,7 @@ def test_what_varies_is_unknown_without_check_vma(capsys):
 def test_block_of_some_of_the_axes_is_not_called_one_devices(capsys):
     u, specs = sharded(), {"in_specs": P("x"), "out_specs": P("x"), "axis_names": {"x"}}
     jax.jit(jax.shard_map(lambda u: sharding_info(u) or u, mesh=u.sharding.mesh, **specs))(u)
-    assert "(4, 12, 2), the block of the manual axes" in capsys.readouterr().out
+    assert "(4, 12, 2), the block" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])

@@ -69,12 +69,12 @@ def traced(devices, **phases):
 def test_sentence_names_the_phase_that_loses_and_not_the_largest(analyse):
     load([traced(1, paint=80, solve=20, other=0), traced(4, paint=20, solve=15, other=0)])
     printed = analyse("table", "runs.csv").stdout
-    assert "The phase solve causes all of the loss, and goes from 20% to 43%" in printed
+    assert "solve causes all" in printed and "20% to 43%" in printed
     lines = [line.split() for line in printed.splitlines()]
     assert ["paint", "80%", "57%", "100%"] in lines and ["solve", "20%", "43%", "33%"] in lines
 
 
 def test_damaged_phases_are_named_and_cost_no_time():
-    with pytest.warns(UserWarning, match="line 2: phases is no JSON object"):
+    with pytest.warns(UserWarning, match="line 2: phases"):
         runs = load([row(8, phases='{"paint": 8'), row(4, 2, phases='{"paint": "n/a"}')])
     assert list(analysis.scaling_table(runs)["time"]) == [8, 4] and runs["phase.paint"].isna().all()

@@ -170,7 +170,7 @@ def test_cpu_backend_is_one_task_with_a_core_for_each_device(plan):
     done = plan(*DRY, "backend=cpu", "devices=4,8")
     [found] = directives(done)
     assert (found["ntasks"], found["cpus-per-task"], "gres" in found) == ("1", "4", False)
-    assert "do not fit a node of 4" in done.stdout
+    assert "node of 4" in done.stdout
 
 
 @pytest.mark.parametrize(

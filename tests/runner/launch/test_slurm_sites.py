@@ -48,7 +48,7 @@ def test_cancel_reaches_the_jobs_of_a_moved_directory_and_claims_no_more(slurm, 
     shutil.move("out", "moved")
     assert "Cancelled 2 jobs" in plan("cancel=true", "out=moved").stderr
     assert not queue("pending")
-    assert "No job of moved was running or queued" in plan("cancel=true", "out=moved").stderr
+    assert "No job of moved" in plan("cancel=true", "out=moved").stderr
 
 
 def test_cancel_that_squeue_does_not_confirm_is_an_error(slurm, wrap, plan, monkeypatch):

@@ -61,7 +61,7 @@ def test_flax_updates_in_place_with_bfloat16_arithmetic_on_float32_weights():
     for each in sweep("flax_step", *TRAINING, "precision=bfloat16"):
         assert set(json.loads(each.phases)) == {"model", "model.backward", "adam", "other"}
         assert each.precision == "bfloat16" and "float32" in each.dtypes
-    assert "Beside bfloat16, some of the data was float32" in Path("out/report.html").read_text()
+    assert "data was float32" in Path("out/report.html").read_text()
 
 
 def test_equinox_donates_its_model_and_has_no_phase_that_it_did_not_name():

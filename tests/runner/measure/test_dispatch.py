@@ -107,7 +107,7 @@ def test_no_roof_is_taken_from_the_floor(analyse):
 
 def test_roof_far_below_the_published_one_is_warned_of_by_a_report_too(analyse):
     _, warnings = roofs(analyse, probes(2**29, flops=6.69e12))
-    assert "compute roof of NVIDIA H100 80GB HBM3 is only 10% of the published" in warnings
+    assert "HBM3 is only 10%" in warnings
     assert "only 10% of the published" in analyse("report", "runs.csv").stderr
 
 
@@ -128,7 +128,7 @@ def curve(work, transfer):
 
 def test_floor_is_not_blamed_on_the_network(analyse):
     text = analyse("table", write(Path("runs.csv"), curve(0.2, transfer=0.04))).stdout
-    assert "On 1, 4, 8 and 16 devices a call is within ten times of the 60 µs" in text
+    assert "1, 4, 8 and 16 devices" in text and "60 µs" in text
     assert "Leaving one node" not in text and "all-to-all" not in text
     text = analyse("table", write(Path("runs.csv"), curve(20, transfer=4))).stdout
     assert "Leaving one node" in text and "all-to-all grows" in text and "dispatch" not in text

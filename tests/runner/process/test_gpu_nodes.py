@@ -62,7 +62,7 @@ def test_each_rank_takes_a_gpu_of_its_own(view, files, variable, shown, expected
 
 def test_cgroups_that_call_every_gpu_0_are_told_apart(view):
     assert choices([view(f"nvidiactl nvidia{n}", CUDA="0") for n in range(4)]) == [0] * 4
-    with pytest.raises(placement.SharedGpu, match="ask for a GPU for each rank"):
+    with pytest.raises(placement.SharedGpu, match="GPU for each rank"):
         choices([view("nvidiactl nvidia2", CUDA="0")] * 2)
 
 
@@ -94,7 +94,7 @@ def test_ranks_under_slurm_agree_on_their_gpus_and_never_run_on_the_cpu(slurm, k
     logs = [path.read_text() for path in sorted(Path("out").glob("jobs/*/rank?.log"))]
     taken = [re.search(r"takes GPU (\d), number (\d)", log).groups() for log in logs]
     assert len({gpu for gpu, _ in taken}) == 2 and [int(index) for _, index in taken] == visible
-    assert "JAX fell back to the CPU" in rows()[0].reason and "CUDA module" in rows()[0].reason
+    assert "fell back" in rows()[0].reason and "CUDA module" in rows()[0].reason
 
 
 def test_inherited_rank_of_an_outer_mpi_reaches_none_of_ours(workdir):

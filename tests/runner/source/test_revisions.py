@@ -72,7 +72,7 @@ def test_each_revision_runs_its_own_code_in_turn_and_the_repository_is_untouched
     before = everything_in(repository)
     done = run(*STEP, "revision=HEAD,old,new", "repeats=3", "out=../out")
     assert everything_in(repository) == before
-    assert "the working tree has changes that no revision has" in done.stderr
+    assert "working tree has changes" in done.stderr
 
     runs = analysis.load("../out")
     for name, revision in runs.groupby("revision"):
@@ -84,7 +84,7 @@ def test_each_revision_runs_its_own_code_in_turn_and_the_repository_is_untouched
 
     compared = analyse("compare", "../out", "--by", "revision", "--threshold", "50%")
     assert compared.returncode == 1 and "over revision=old" in compared.stdout
-    assert "The first that is slower is revision=HEAD" in compared.stdout
+    assert "slower is revision=HEAD" in compared.stdout
 
 
 def test_null_is_the_working_tree_and_a_moved_revision_is_not_mixed_with_its_past(repository):

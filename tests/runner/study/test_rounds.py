@@ -20,7 +20,7 @@ def test_tune_survives_being_killed_and_its_winner_is_right(background):
     kept = [row for row in rows() if row.status == "ok"]
     Path("open").touch()
     done = run(*args, "out=out", status=1)
-    assert "1 gave no result or a wrong one" in done.stdout
+    assert "1 gave no result" in done.stdout
     assert "+kernel.fault=" in done.stdout and "+kernel.fault=wrong" not in done.stdout
     assert kept and all(row in rows() for row in kept) and len(rows()) <= 9
 
@@ -56,7 +56,7 @@ def test_settle_runs_its_rounds_in_an_allocation():
 def test_dry_run_on_slurm_gives_the_most_node_hours(slurm, plan):
     args = "backend=gloo", "devices=8", "repeats=2", "hydra.launcher.timeout_min=30"
     done = plan(*slurm, *QUICK, *args, "timeout=60", "settle=5%", "dry_run=true")
-    assert "at most 20 jobs, and take at most 20.0 node-hours" in done.stdout
+    assert "most 20 jobs" in done.stdout and "most 20.0 node-hours" in done.stdout
 
 
 def test_tune_keeps_settings_that_do_not_fit_from_running(workdir):

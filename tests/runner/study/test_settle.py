@@ -53,6 +53,7 @@ def test_max_jobs_ends_it_and_the_advised_one_settles_the_rest(plan, pretend, gi
 def test_interval_that_is_narrow_on_too_few_repeats_has_not_settled(plan, pretend):
     done = plan(*TWO, "max_jobs=6")
     assert "0 of 2 points settled" in done.stdout and "needs about 3 more repeats" in done.stdout
+    assert "by luck" in done.stdout
 
 
 def test_disturbed_job_is_measured_again_once(plan, pretend):
@@ -99,7 +100,7 @@ def test_finished_sweep_can_be_settled_afterwards(plan, pretend):
 
 def test_dry_run_gives_the_most_that_it_can_cost(plan, workdir):
     done = plan(*TWO, "timeout=120", "dry_run=true")
-    assert "at most 60 jobs, and take at most 2 hours" in done.stdout.replace("2.00", "2")
+    assert "most 60 jobs" in done.stdout and "most 2 hours" in done.stdout.replace("2.00", "2")
     assert not (workdir / "out").exists()
 
 

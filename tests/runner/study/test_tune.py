@@ -71,7 +71,7 @@ def test_clear_losers_run_once_and_the_winner_is_confirmed_on_fresh_repeats(plan
     pretend.outcome = lambda options, repeat: bowl(options, repeat) ** 4
     done = plan(*SIX)
     assert done.returncode == 0 and winner(done) == "kernel.a=2 kernel.b=1"
-    assert "On 5 fresh repeats it takes 0.10 times as long" in done.stdout
+    assert "5 fresh repeats it takes 0.10" in done.stdout
     assert "as the first setting, kernel.a=0 kernel.b=0." in done.stdout
     assert [options_of(job) for job in pretend.ran].count({"a": 0, "b": 1}) == 1
     confirmed = {tuple(options_of(job).values()) for job in pretend.rounds[-1]}

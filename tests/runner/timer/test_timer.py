@@ -56,7 +56,7 @@ def test_report_writes_a_row_a_report_and_arrays_and_clears():
 
 def test_bad_argument_to_report_loses_no_sample():
     timer = timed()
-    with pytest.raises(ValueError, match="px must be a whole number"):
+    with pytest.raises(ValueError, match="px must be"):
         timer.report("runs.csv", "f", 8, px="two")
     assert (len(timer.times), Path("runs.csv").exists()) == (3, False)
 
