@@ -11,7 +11,7 @@ from analysis._commands.inputs import add_baseline, add_inputs, chosen_rows, loa
 from analysis._commands.load import load
 from analysis._points.rows import choose_time
 from analysis._render.text import as_text
-from analysis._report.study import make_study
+from analysis._report.answers import make_study
 from analysis._report.write import write_report
 from analysis.records.directory import gather, is_sweep
 from analysis.records.errors import InputError

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from analysis._compare.exhibits import describe_contest
 from analysis._hardware.exhibits import collectives_findings, roofline_findings
-from analysis._report.study import Study
+from analysis._report.answers import Study
 from analysis._scaling.common_findings import common_findings
 from analysis._scaling.findings import describe_best, explain
 from analysis.records.flags import FLAG_MEANINGS

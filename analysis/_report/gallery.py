@@ -11,7 +11,7 @@ from analysis._hardware.roofline import Roofline
 from analysis._points.rows import is_collective
 from analysis._points.run import grouped
 from analysis._render.palette import PALETTE
-from analysis._report.study import Study
+from analysis._report.answers import Study
 from analysis._scaling.curves import Scaling, make_scaling
 from analysis._scaling.traces import phase_shares, traced_shares
 from analysis.records.metrics import Metric

@@ -12,7 +12,7 @@ from analysis._points.labels import (
 )
 from analysis._points.run import Run, shape_name
 from analysis._points.series import spread_columns
-from analysis._report.study import Study
+from analysis._report.answers import Study
 from analysis._scaling.findings import describe_work
 from analysis.records.dims import NO_GRID, grown_option
 from analysis.records.flags import Flag

@@ -17,10 +17,10 @@ from analysis._points.run import Run, runs_of
 from analysis._render.columns import stored
 from analysis._render.exhibit import SCREEN, Column, Exhibit, Section
 from analysis._render.paper import as_page_table
+from analysis._report.answers import Study
 from analysis._report.findings import findings
 from analysis._report.gallery import KINDS
 from analysis._report.methods import methods
-from analysis._report.study import Study
 from analysis._scaling.exhibits import factors_exhibit, phases_exhibit, scaling_exhibit
 from analysis.records.dims import dims_text
 from analysis.records.flags import meaning_without_remedy

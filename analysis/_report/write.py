@@ -12,9 +12,9 @@ from types import ModuleType
 
 import pandas as pd
 
+from analysis._report.answers import Study
 from analysis._report.gallery import KINDS, Sheet, choose_sheets
 from analysis._report.page import MAKER, TITLE, Picture, render_page
-from analysis._report.study import Study
 from analysis.records.directory import PAGE, PLOTS
 from analysis.records.errors import InputError
 from analysis.records.text import counted

@@ -160,8 +160,10 @@ def mesh_columns(mesh: Mapping[Any, int]) -> Row:
     return Row(px=first, py=py, devices=first * py, mesh=mesh_text(mesh, mesh.values()))
 
 
-_DEFAULTS: dict[str, Any] = {"env": {}, "xla": {}} | {
-    each.name: each.default for each in fields(Point) if each.default is not MISSING
+_DEFAULTS: dict[str, Any] = {
+    each.name: each.default if each.default_factory is MISSING else each.default_factory()
+    for each in fields(Point)
+    if (each.default, each.default_factory) != (MISSING, MISSING)
 }
 # A row from before one of these columns was measured at its default.
 POINT_DEFAULTS = {name: _cell(value) for name, value in _DEFAULTS.items()}

@@ -15,9 +15,9 @@ import pandas as pd
 
 from analysis._commands.load import load
 from runner import _stored
-from runner._command.as_imported import require_as_imported
-from runner._command.cells import make_importable
+from runner._command.changed_modules import require_as_imported
 from runner._command.cli import RECEIPT
+from runner._command.notebook_functions import make_importable
 from runner._command.sweep import Ending
 from runner._launch.progress import PLAIN_BAR
 from runner._messages import Refused

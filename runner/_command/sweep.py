@@ -17,8 +17,8 @@ from runner._launch.launcher import Launcher, LostContact
 from runner._messages import say
 from runner._plan.blocks import Block, all_combinations
 from runner._plan.config import Command, Preflight
-from runner._plan.contests import contests_of
 from runner._plan.jobs import PlannedPoint, advice_on, plan
+from runner._plan.search_spaces import contests_of
 from runner._plan.site import Site
 from runner._preflight.command import preflight, skip_if_misfit
 from runner._preflight.hardware import Hardware, PlannedSite, choose_hardware

@@ -13,6 +13,7 @@ import numpy as np
 from runner._inspect.audit import KINDS, kind_of
 from runner._inspect.hlo import Module
 from runner._inspect.phases import Span
+from runner._unstable.jax_internals import LINK_TO_END, LINK_TO_START
 
 CALL = "scalesweep call"
 
@@ -84,8 +85,8 @@ def events_of(planes: Iterable[Any], known: dict[str, str]) -> tuple[list[Span],
             for event in line.events:
                 span = event.start_ns / 1e6, (event.start_ns + event.duration_ns) / 1e6
                 stats = dict(event.stats)
-                if event.name.startswith("end: ") and "_c" in stats:
-                    ends[stats["_c"]] = span[0]
+                if event.name.startswith("end: ") and LINK_TO_START in stats:
+                    ends[stats[LINK_TO_START]] = span[0]
                     continue
                 name = stats.get("hlo_op")
                 if (qualified := f"{stats.get('hlo_module')}/{name}") in known:
@@ -102,7 +103,7 @@ def events_of(planes: Iterable[Any], known: dict[str, str]) -> tuple[list[Span],
                 elif name and "device_ordinal" in stats:
                     role = known.get(name, COMPUTE)
                     begun = Event(str(stats["device_ordinal"]), name, role, span)
-                    on_host.append((begun, stats.get("_p", -1)))
+                    on_host.append((begun, stats.get(LINK_TO_END, -1)))
     lasting = [(each, ends.get(link, 0)) for each, link in on_host]
     return sorted(calls), on_gpus or [*(each for each, _ in lasting), *_continuations(lasting)]
 

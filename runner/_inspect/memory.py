@@ -8,7 +8,7 @@ import jax
 from rich.table import Table
 
 from analysis.records.text import size
-from runner._inspect.panels import console
+from runner._inspect.sharding_text import console
 
 _MOST_LINES = 40
 

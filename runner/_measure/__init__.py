@@ -1,1 +1,1 @@
-"""One job, inside its own processes. `guard` watches a rank, and `worker` runs the `stages`."""
+"""One job, inside its own processes. `worker` runs the `stages` in each rank."""

@@ -11,8 +11,8 @@ from analysis.records.flags import Flag, flags_cell
 from analysis.records.schema import UNKNOWN_PRECISION, Row, Status
 from kernels import Workload
 from runner._inspect.lowered import program_hash
-from runner._inspect.panels import describe
 from runner._inspect.sharding import sharding_facts
+from runner._inspect.sharding_text import describe
 from runner._job import Job
 from runner._measure import auditing, memory, observe, state, timing
 from runner._measure.calls import Calls

@@ -20,7 +20,7 @@ _PLAIN_WORD = re.compile(r"(?!(true|false|null)$)[\w./:~^@+-]+|(?-i:true|false)"
 
 def overrides_of(job: Job) -> dict[str, str]:
     """Return the keys and values that ask for the job's point, with no sweep's file."""
-    point, added = job.point, job.added_keys
+    point = job.point
     words = {"kernel": point.function}
     if point.function == point.target:
         words = {"kernel": "custom", "kernel._target_": point.target}
@@ -29,13 +29,13 @@ def overrides_of(job: Job) -> dict[str, str]:
     words["grid"] = grid_text(job.grid) or "null"
     if point.scaling == "weak":
         words["scaling"] = point.scaling
-    words |= {key: _value(added[key]) for key in ("grow", "axes") if key in added}
     words |= {"pdims": dims_text(point.pdims), "precision": point.precision}
     words["backend"] = point.backend
-    for group in ("env", "xla"):
-        words |= {f"{group}.{name}": _word(text) for name, text in added.get(group, {}).items()}
-    if point.revision:
-        words["revision"] = _word(point.revision)
+    for key, value in job.added_keys.items():
+        if isinstance(value, Mapping):
+            words |= {f"{key}.{name}": _word(text) for name, text in value.items()}
+        else:
+            words[key] = _word(value) if isinstance(value, str) else _value(value)
     counts = {f"timing.{name}": count for name, count in vars(point.timing).items()}
     words |= {key: str(count) for key, count in counts.items() if count is not None}
     return words | {key: "true" for key in ("pgle", "profile") if getattr(point, key)}

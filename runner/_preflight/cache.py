@@ -15,7 +15,7 @@ from analysis.records.schema import Row
 from analysis.records.variables import XLA_FLAGS
 from analysis.records.writing import replacing
 from runner._job import Job
-from runner._preflight.findings import FINDINGS, Findings
+from runner._preflight.worker_output import FINDINGS, Findings
 from runner._process.attempt import RESULT, Target
 from runner._source.files import file_hash
 

@@ -11,7 +11,7 @@ from analysis.records.writing import write_atomically
 from runner import _stored
 from runner._job import CPU, Job
 from runner._plan.site import too_many_for_a_process
-from runner._preflight.findings import FINDINGS, Findings
+from runner._preflight.worker_output import FINDINGS, Findings
 from runner._process.attempt import Target, rank_log, read_tail
 from runner._process.forked import Forked
 from runner._process.supervisor import run_job

@@ -11,8 +11,8 @@ from analysis.records.text import size
 from analysis.records.writing import cell_text
 from runner._job import Job
 from runner._preflight.compiling import Compilation
-from runner._preflight.findings import Findings
 from runner._preflight.hardware import Hardware
+from runner._preflight.worker_output import Findings
 
 # JAX takes this share of a card, unless one of these variables names another.
 _DEFAULT_SHARE = 0.75

@@ -28,7 +28,7 @@ from runner._measure.job_report import Details, job_report
 from runner._measure.program import COMPILED, Program, compile_program, jitted
 from runner._messages import Contradiction
 from runner._preflight import cache
-from runner._preflight.findings import FINDINGS, Findings
+from runner._preflight.worker_output import FINDINGS, Findings
 from runner._process.attempt import RESULT, Attempt, Rank, Target, leave_row
 from runner._process.startup import configure
 from runner._source.record import KernelsSource

@@ -31,10 +31,10 @@ _SYSTEM = (
 )
 _BOOKKEEPING = {".git", ".scalesweep", "__pycache__"}
 # A file that one of these opens is code: it is being imported, or shown in a traceback.
-_READS_CODE = ("importlib._bootstrap", "_frozen_importlib", "linecache")
+_READS_CODE = (*python_hooks.IMPORTERS, "linecache")
 # These read a variable because their caller has asked for it.
 _READS_ON_BEHALF = (
-    *("os.", "collections.abc.", "_collections_abc.", "posixpath.", "string."),
+    *("os.", "collections.abc.", f"{python_hooks.MAPPINGS}.", "posixpath.", "string."),
     *("omegaconf.", "antlr4."),
 )
 # Further files of one folder and suffix are a data set, whose listing stands for them.

@@ -10,6 +10,9 @@ import jax
 
 from runner._unstable.missing import needed_for
 
+# In a trace, an operation's event and the mark of its end have one value under these two keys.
+LINK_TO_END, LINK_TO_START = "_p", "_c"
+
 
 def hoisted_constants(lowered: jax.stages.Lowered) -> list[Any] | None:
     """Return the closed-over arrays that the program takes as hidden arguments, if JAX tells.

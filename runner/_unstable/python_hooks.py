@@ -16,6 +16,10 @@ from typing import Any
 
 from runner._unstable.missing import needed_for
 
+# The modules whose frames are on the stack when Python imports, and when a mapping's `get` is used.
+IMPORTERS = ("importlib._bootstrap", "_frozen_importlib")
+MAPPINGS = "_collections_abc"
+
 
 def on_files(
     opening: Callable[[Any, int, FrameType], None], starting_a_process: Callable[[], None]

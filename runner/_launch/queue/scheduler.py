@@ -1,8 +1,9 @@
 """What a queue needs to know of a scheduler.
 
 Another scheduler is a folder like `slurm`. It has a class with these members, a subclass of
-`launcher.Queue` that writes and submits an array's script, and a module for that script to run,
-which hands over to `task.TaskRunner`.
+`config.QueueConfig` with its keys, a subclass of `launcher.Queue` that writes and submits an
+array's script, and a module for that script to run. That module gives `task.TaskRunner` a function
+that starts one job's ranks.
 """
 
 from collections.abc import Collection

@@ -15,7 +15,7 @@ from typing import Self
 from analysis.records.text import counted
 from runner import _stored
 from runner._messages import Refused
-from runner._plan.contests import Contest
+from runner._plan.search_spaces import Contest
 from runner._study.tune.search import LEAST_BUDGET
 
 _FILE = "tune.json"

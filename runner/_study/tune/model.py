@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner._plan.contests import Setting
+from runner._plan.search_spaces import Setting
 
 # The variances that are tried, against that of the keys' own parts.
 _TOGETHER, _OWN, _NOISE = (0.1, 1.0), (0.005, 0.1, 2.0), (0.003, 0.02, 0.1, 0.5)

@@ -9,7 +9,7 @@ from typing import Any
 from analysis.records.flags import Flag
 from analysis.records.schema import Row, Status
 from runner._job import Job
-from runner._plan.contests import Contest
+from runner._plan.search_spaces import Contest
 from runner._study.strategy import SoFar, repeat_of
 from runner._study.tune.sampling import Space
 from runner._study.tune.search import LEAST_BUDGET, Outcome, Search, Trial

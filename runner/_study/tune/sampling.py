@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from runner._plan.contests import Product, Setting
+from runner._plan.search_spaces import Product, Setting
 
 _MOST_NEIGHBOURS_A_KEY = 16
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from analysis.records.statistics import log_ratio
-from runner._plan.contests import Setting
+from runner._plan.search_spaces import Setting
 from runner._study.stopping import repeats_to_add
 from runner._study.tune.model import Model, Observation
 from runner._study.tune.sampling import Space

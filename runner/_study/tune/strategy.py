@@ -7,7 +7,7 @@ from analysis.records.schema import FAILURES, Row, Status
 from runner._job import Job
 from runner._messages import Refused
 from runner._plan.config import Command
-from runner._plan.contests import Contest
+from runner._plan.search_spaces import Contest
 from runner._study.strategy import Allowance, SoFar, Strategy, in_running_order
 from runner._study.tune.budget import Budget
 from runner._study.tune.replay import Replay, Stage, replay

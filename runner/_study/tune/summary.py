@@ -7,7 +7,7 @@ from analysis.records.schema import Row
 from analysis.records.text import counted, one_line
 from runner._job import Job
 from runner._plan.command_lines import as_command_line, overrides_of, telling_names
-from runner._plan.contests import Setting
+from runner._plan.search_spaces import Setting
 from runner._study.tune.replay import Replay
 from runner._study.tune.search import Gain
 

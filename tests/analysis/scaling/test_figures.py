@@ -7,8 +7,8 @@ import pytest
 from synthetic import cluster_study, row, write
 
 import analysis
+from analysis._report.answers import make_study
 from analysis._report.gallery import choose_sheets
-from analysis._report.study import make_study
 from analysis.records.metrics import Metric
 
 

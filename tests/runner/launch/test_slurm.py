@@ -163,7 +163,7 @@ def test_refused_and_hopeless_requests_do_not_cost_the_others(slurm):
     args = *slurm[:-1], "out=mixed", "backend=gloo", *QUICK, "hydra.launcher.cpus_per_task=6"
     done = run(*args, "devices=1,2", status=1)
     assert (
-        "sbatch refused 1 job of 2 ranks" in done.stderr
+        "refused 1 job of 2 ranks" in done.stderr
         and "node configuration is not available" in done.stderr
     )
     run(*args, "devices=1,8", "hydra.launcher.devices_per_node=1", status=1)

@@ -9,8 +9,8 @@ from synthetic import load, row, save
 
 import analysis
 from analysis._points.run import runs_of
+from analysis._report.answers import make_study
 from analysis._report.methods import methods
-from analysis._report.study import make_study
 from analysis.records.metrics import Metric
 from kernels import Problem
 from runner._plan.shapes import named_pdims

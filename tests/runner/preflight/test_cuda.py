@@ -14,7 +14,7 @@ from commands import FEW_CALLS, ROOT, SUPPORT, rows, run, step, verdicts
 from analysis.records.cards import cards
 from analysis.records.schema import COLLECTIVE_KINDS
 from runner._plan.config import CONF
-from runner._preflight.findings import Findings
+from runner._preflight.worker_output import Findings
 
 pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("workdir")]
 

@@ -20,9 +20,9 @@ from runner._inspect.hlo import Instruction
 from runner._job import Job, Submitter
 from runner._plan.config import CONF
 from runner._preflight.compiling import Compilation
-from runner._preflight.findings import Findings
 from runner._preflight.hardware import Hardware
 from runner._preflight.verdict import judge
+from runner._preflight.worker_output import Findings
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -243,7 +243,7 @@ def test_prediction_says_when_the_measured_sizes_outgrow_the_card(analyse):
     assert list(found["fits"]) == ["no", ""] and found["memory"][0] == pytest.approx(33 * GIB)
     printed = analyse("predict", "runs.csv", "--devices", 64, "--grid", 4096).stdout
     assert "It cannot fit on 64 devices" in printed
-    assert "fits" not in analysis.predict(load(cluster()), 64, grid=4096)
+    assert list(analysis.predict(load(cluster()), 64, grid=4096)["fits"]) == [""]
 
 
 def test_prediction_says_when_a_smaller_job_ran_out_of_memory():

@@ -77,7 +77,8 @@ def end_at_a_random_moment(launcher, dice, endings):
             process.kill()
     said = first_line + launcher.communicate(timeout=60)[0]
     until(lambda: all(map(ended, family)), 30)
-    assert "5 jobs" in first_line and "error:" not in said
+    assert "5 jobs" in first_line or "rerun" in first_line
+    assert "error:" not in said
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -138,7 +138,7 @@ def test_pasted_overrides_ask_for_the_winner(plan, pretend, swept):
     plan(*(word for word in TUNE if word != "backend=cpu"), *swept, "max_jobs=30")
     pretend.ran.clear()
     done = plan(*(word for word in TUNE if word != "backend=cpu"), *swept)
-    confirmed = {job.point for job in pretend.rounds[-1]}
+    confirmed = [job.point for job in pretend.rounds[-1]]
     assert plan(*pasted(done), "repeats=1", "out=again").returncode == 0
     assert len(pretend.ran) == 1 and pretend.ran[0].point in confirmed
 

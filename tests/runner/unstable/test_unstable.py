@@ -138,6 +138,33 @@ with jax.named_scope("solve"): jax.named_call(jnp.sin, name="paint")(1.0)
     assert printed_with_jax(code) == ["solve", "<string>", "paint", "<string>"]
 
 
+def test_trace_links_an_operation_to_its_end_by_p_and_c():
+    code = """
+product, u = jax.jit(lambda u: u @ u), jnp.ones((512, 512))
+with jax.profiler.trace("trace"):
+    product(u).block_until_ready()
+[file] = Path("trace").rglob("*.xplane.pb")
+planes = jax.profiler.ProfileData.from_file(str(file)).planes
+lines = [line for plane in planes for line in plane.lines]
+stats = [dict(event.stats) for line in lines for event in line.events]
+starts = {each[LINK_TO_END] for each in stats if "hlo_op" in each}
+print(any(each.get(LINK_TO_START) in starts for each in stats))
+"""
+    assert printed_with_jax(code) == ["True"]
+
+
+def test_frames_of_an_import_and_of_environs_get_are_in_known_modules():
+    save("plain.py", "X=1")
+    code = """
+def module_of(frame): return frame.f_globals["__name__"]
+on_files(lambda path, flags, caller: print(module_of(caller).startswith(IMPORTERS)), int)
+import plain
+on_variables(lambda name, caller: print(module_of(caller) in (MAPPINGS, "collections.abc")), id)
+os.environ.get("A")
+"""
+    assert set(printed_with_hooks(code)) == {"True"}
+
+
 def test_trace_subclasses_and_replaced_constructors_give_placeholders():
     code = """
 from jax.extend import core
