@@ -164,7 +164,7 @@ def test_random_takes_any_shape_dtype_and_spec():
     assert random((3, 5), spec=P()).is_fully_replicated
     with pytest.raises(ValueError, match="precision=float64"):
         random(dtype=np.float64)
-    with pytest.raises(Unsupported, match="axis 1 .* multiple of 4"):
+    with pytest.raises(Unsupported, match=r"axis 1 .* multiple of 4"):
         random((2, 3))
 
 
