@@ -1,9 +1,9 @@
 from ._command.python_sweep import sweep as sweep
 from ._inspect.memory import live_arrays as live_arrays
 from ._inspect.memory import memory_stats as memory_stats
+from ._inspect.sharding import sharding_facts as sharding_facts
 from ._inspect.sharding_text import sharding_info as sharding_info
 from ._inspect.sharding_text import sharding_vis as sharding_vis
-from ._inspect.sharding import sharding_facts as sharding_facts
 from ._timer.timers import AbstractTimer as AbstractTimer
 from ._timer.timers import JaxTimer as JaxTimer
 from ._timer.timers import NoTimer as NoTimer

@@ -21,7 +21,7 @@ from runner._job import Backend, Job
 from runner._process import heap, placement, rendezvous
 from runner._process.attempt import Attempt, Rank
 from runner._process.diagnosis import SECONDS_TO_CONNECT
-from runner._unstable.jax_internals import coordinators_store, have_gloo_listen_on
+from runner._unstable.jax_internals import coordinators_store, have_gloo_listen_on, skip_gpu_plugins
 from runner._variables import xla_flags_for
 
 _THREAD_COUNTS = (
@@ -50,6 +50,7 @@ def start(attempt: Attempt, rank: Rank) -> Devices:
         _one_thread_for_each_device(job)
         heap.keep_freed_memory()
         jax.config.update("jax_platforms", "cpu")
+        skip_gpu_plugins()
         jax.config.update("jax_num_cpu_devices", local_devices)
     if job.processes > 1:
         _join_other_ranks(attempt, rank)
@@ -102,7 +103,13 @@ def _one_thread_for_each_device(job: Job) -> None:
     if job.point.env.keys().isdisjoint(_THREAD_COUNTS):
         # The variables are for the libraries that have yet to be loaded.
         os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
-        threadpoolctl.threadpool_limits(1)
+        thread_pools().limit(limits=1)
+
+
+@functools.cache
+def thread_pools() -> threadpoolctl.ThreadpoolController:
+    """Find those of the loaded libraries, which a fork has in common with its server."""
+    return threadpoolctl.ThreadpoolController()
 
 
 def _take_gpu(attempt: Attempt, rank: Rank) -> Devices:

@@ -96,6 +96,7 @@ def is_users_module(name: str, file: str, own_package: str) -> bool:
     return _is_recorded(name, file) and not _library(name, Path(file), own_package)
 
 
+@functools.cache
 def _is_recorded(name: str, file: str) -> bool:
     # The public face of `kernels` is the harness. Its private modules are the built-in kernels.
     if name.partition(".")[0] in _NOT_RECORDED or name == "kernels" or file.startswith(_NO_FILE):

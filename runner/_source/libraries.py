@@ -110,13 +110,17 @@ def loaded_libraries() -> dict[str, str]:
     found = defaultdict(set)
     with contextlib.suppress(OSError):
         mappings = Path("/proc/self/maps").read_text(errors="replace")
-        for file in set(re.findall(r" (/.*\.so[.\d]*)$", mappings, re.MULTILINE)):
-            if name := _name_of(Path(file)):
+        for file in set(re.findall("/.*", mappings)):
+            if name := _name_of(file):
                 found[name].add(_build_of(Path(file)))
     return {name: " + ".join(sorted(builds)) for name, builds in found.items()}
 
 
-def _name_of(file: Path) -> str | None:
+@functools.cache
+def _name_of(mapped: str) -> str | None:
+    file = Path(mapped)
+    if not re.search(r"\.so[.\d]*$", file.name):
+        return None
     if known := _OF_ONE_MAKER.match(file.name):
         return known[0]
     # A wheel's own copy goes by that library's version, and only some jobs may load it.

@@ -65,6 +65,14 @@ def put_off_cache_writes() -> Callable[[], None] | None:
     return None
 
 
+def skip_gpu_plugins() -> None:
+    """JAX would find and load them even for the CPU, which takes a third of a small job."""
+    with needed_for("starting a CPU job quickly", "JAX", goes_on=True):
+        from jax._src import xla_bridge
+
+        xla_bridge._plugins_registered = True
+
+
 def keep_in_stacks(path: Path) -> None:
     """JAX leaves out of its stacks all that lies in Python's own folder, as site-packages may."""
     with needed_for("naming the lines of an installed kernel", "JAX", goes_on=True):

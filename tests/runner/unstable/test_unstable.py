@@ -118,6 +118,13 @@ print(any(Path("cache").glob("*")))
     assert printed_with_jax(code) == ["False", "True"]
 
 
+def test_plugins_registered_stops_the_search_for_plugins():
+    Path("jax_plugins").mkdir()
+    save("jax_plugins/made_up.py", "def initialize():\n    print('loaded')\n")
+    assert printed_with_jax("jax.devices()") == ["loaded"]
+    assert printed_with_jax("skip_gpu_plugins()\njax.devices()") == []
+
+
 def test_register_inclusion_keeps_a_file_in_the_stacks():
     save("inner.py", "def twice(x):\n    return 2 * x\n")
     code = """
