@@ -158,7 +158,7 @@ def roofline_summary(roofline: Roofline, runs: pd.DataFrame) -> str:
         bounds = [str(sum(each.bound == bound for each in own)) for bound in ("memory", "compute")]
         lines.append([name, str(len(own)), *figures, *bounds])
     head = f"{counted(len(runs), 'result')} from {counted(runs['source'].nunique(), 'source')}"
-    return "\n\n".join([head, aligned(overall), aligned(lines, ["left"] + ["right"] * 7)])
+    return "\n\n".join([head, aligned(overall), aligned(lines, right=range(1, 8))])
 
 
 def _known(values: Iterable[float]) -> list[float]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -62,6 +62,8 @@ class Curve:
     points: Sequence[Point]
     # Without one, there is no efficiency.
     baseline: Point | None
+    # A table and its sentences ask for each many times. The copies of a curve share these.
+    _efficiencies: dict[object, Interval] = field(default_factory=dict, repr=False)
 
     @property
     def series_name(self) -> str:
@@ -80,13 +82,13 @@ class Curve:
 
     def efficiency(self, point: Point) -> Interval:
         """Return a point's efficiency, with Welch's interval."""
-        base = self.baseline
-        if base is None:
-            return Interval()
-        value = _call_of(point).efficiency(_call_of(base), self.view)
-        if point is base:
-            return Interval(value)
-        return difference(base.estimate, point.estimate).around(value)
+        base, key = self.baseline, (self.view, self.baseline, point)
+        if base is None or point is base:
+            return Interval(1.0) if base else Interval()
+        if key not in self._efficiencies:
+            value = _call_of(point).efficiency(_call_of(base), self.view)
+            self._efficiencies[key] = difference(base.estimate, point.estimate).around(value)
+        return self._efficiencies[key]
 
     def speedup(self, point: Point) -> float:
         """Return the gain in work per second."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import geometric_mean
 
 import pandas as pd
@@ -47,7 +48,7 @@ class Point(Run):
         """The number of jobs."""
         return len(self.rounds)
 
-    @property
+    @cached_property
     def estimate(self) -> Estimate:
         """The mean of the logarithms."""
         return mean_of(list(self.rounds.values()))
@@ -156,11 +157,11 @@ def run_length(runs: Iterable[Point], calls: float | None, iterations: float | N
     if calls is not None and iterations is not None:
         raise InputError("give calls or iterations, and not both.")
     for run in runs:
-        row, loops = run.row, run.number("inner_loops")
+        loops = run.number("inner_loops")
         # A short collective or probe is looped by us, and each of those iterations is a call.
-        if calls is not None and loops > 1 and row.kind not in LOOPING_KINDS:
+        if calls is not None and loops > 1 and run.row.kind not in LOOPING_KINDS:
             raise InputError(
-                f"a call of {row.function} holds {loops:,.0f} iterations, and its times are those "
+                f"a call of {run.name} holds {loops:,.0f} iterations, and its times are those "
                 f"of one: give iterations in place of calls, here {calls * loops:.0f}."
             )
     name, length = ("calls", calls) if iterations is None else ("iterations", iterations)

@@ -43,7 +43,7 @@ class Run:
 
     def values_of(self, keys: Iterable[str]) -> tuple[Any, ...]:
         """Return these cells, which are equal for runs that agree on the keys."""
-        return tuple(self.cells[key] for key in keys)
+        return tuple(map(self.cells.__getitem__, keys))
 
     @property
     def devices(self) -> int:
@@ -102,7 +102,7 @@ class Run:
         """The grid that was grown, if the run is from a weak sweep."""
         return parse_grid(self.cells["grid"]) if self.cells["scaling"] == "weak" else None
 
-    @property
+    @cached_property
     def problem(self) -> str:
         """The name of the whole problem. It is empty if the kernel's options say all."""
         return self.problem_at(self.grid, self.devices)

@@ -28,7 +28,8 @@ from analysis.records.variables import speed_flags
 
 def spread_columns(columns: Collection[str], column: str) -> list[str]:
     """Return the columns that `load` made of a JSON one, such as `kernel.steps` of `options`."""
-    return [name for name in columns if name.startswith(SPREAD[column])]
+    prefix = SPREAD[column]
+    return [name for name in columns if name.startswith(prefix)]
 
 
 def series_keys(columns: Collection[str], by: str | Sequence[str] | None = None) -> tuple[str, ...]:

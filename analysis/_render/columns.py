@@ -69,7 +69,7 @@ def value_column(points: Sequence[Point], metric: Metric, unit: str = MILLISECON
 
 def rate_column(rates: Sequence[float], runs: Sequence[Run], shown: Shown = ALWAYS) -> Column:
     """Return the items of a second, under the name of the runs' own unit."""
-    quantity = rate_of(run.row.unit for run in runs)
+    quantity = rate_of(run.cells["unit"] for run in runs)
     return Column("rate", rates, shown, quantity, short=quantity.unit)
 
 

@@ -61,13 +61,16 @@ class Column:
         """Whether it holds numbers or intervals."""
         return not any(isinstance(value, str | bool) for value in self.values)
 
-    def texts(self, write: Writer | None, between: str) -> list[str]:
+    def texts(self, write: Writer | None, between: str, rows: slice = slice(None)) -> list[str]:
         """Write the cells. `between` joins the two ends of an interval."""
-        numbers = [each for each in self.values if isinstance(each, float) and not math.isnan(each)]
+        values = self.values[rows]
+        numbers = [each for each in values if isinstance(each, float) and not math.isnan(each)]
         is_whole = all(each.is_integer() for each in numbers)
         writer: Writer = write or ("{:.0f}".format if is_whole else number)
 
         def text(value: Any) -> str:
+            if isinstance(value, float):
+                return "" if math.isnan(value) else writer(value)
             if isinstance(value, str | bool):
                 return one_line(value) if isinstance(value, str) else str(value).lower()
             if not isinstance(value, tuple):
@@ -77,7 +80,7 @@ class Column:
                 return "very wide"
             return text(low) and text(low).removesuffix("%") + between + text(high)
 
-        return list(map(text, self.values))
+        return list(map(text, values))
 
 
 def with_interval(column: Column, is_shown: bool = True) -> list[Column]:
@@ -159,7 +162,9 @@ class Exhibit:
         for column in columns.values():
             low, high = (columns.get(f"{column.interval_of}_{end}") for end in ("low", "high"))
             if not (column.interval_of and low and high):
-                yield replace(column, interval_of="", values=column.words or column.values)
+                is_plain = not (column.interval_of or column.words)
+                values = column.words or column.values
+                yield column if is_plain else replace(column, interval_of="", values=values)
             elif column is low:
                 pairs = list(zip(low.values, high.values, strict=True))
                 yield replace(low, name=f"{low.interval_of}_interval", values=pairs)

@@ -3,11 +3,10 @@
 import re
 import textwrap
 from collections.abc import Iterable
-from dataclasses import replace
 
 from analysis._render.exhibit import SCREEN, Column, Exhibit
 from analysis.records.flags import FLAG_MEANINGS
-from analysis.records.text import aligned, joined, one_line
+from analysis.records.text import aligned, joined
 from analysis.records.writing import to_csv
 
 _NUMBER = re.compile(r"-?[\d.]+(e[-+]\d+)?%?")
@@ -26,24 +25,24 @@ def as_text(exhibit: Exhibit) -> str:
         return _table(Column(name, each.values) for name, each in exhibit.by_name.items())
     columns, blocks = list(exhibit.shown_in(SCREEN)), [exhibit.title]
     for section, rows in exhibit.spans:
-        table = _table(replace(column, values=column.values[rows]) for column in columns)
         remarks = [
             each if isinstance(each, str) else textwrap.indent(as_text(each), "  ")
             for each in section.remarks
         ]
-        blocks.append(joined(section.heading, table, *remarks, by="\n"))
+        blocks.append(joined(section.heading, _table(columns, rows), *remarks, by="\n"))
     flags = sorted({flag for flags in exhibit.flags for flag in flags} & FLAG_MEANINGS.keys())
     meanings = "\n".join(f"{flag}: {FLAG_MEANINGS[flag]}." for flag in flags)
     return joined(*blocks, exhibit.ending, meanings, by="\n\n")
 
 
-def _table(columns: Iterable[Column]) -> str:
+def _table(columns: Iterable[Column], rows: slice = slice(None)) -> str:
     """Align the columns under their names. Empty ones are left out."""
-    written, alignments = [], []
+    written: list[list[str]] = []
+    numeric = set()
     for column in columns:
-        if any(texts := column.texts(column.quantity.in_terminal, " to ")):
+        if any(texts := column.texts(column.quantity.in_terminal, " to ", rows)):
+            if all(map(_NUMBER.fullmatch, filter(None, texts))):
+                numeric.add(len(written))
             header = "interval" if column.interval_of else column.short or column.name
-            written.append([one_line(header), *texts])
-            is_numeric = all(map(_NUMBER.fullmatch, filter(None, texts)))
-            alignments.append("right" if is_numeric else "left")
-    return aligned(zip(*written, strict=True), alignments) if written else ""
+            written.append([header, *texts])
+    return aligned(zip(*written, strict=True), right=numeric)

@@ -2,9 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-
-from natsort import natsorted
 
 from analysis._hardware.roofs import Roofs
 from analysis._points.curve import Curve
@@ -92,7 +89,7 @@ def _columns(scaling: Scaling, roofs: Roofs, run_length: float, unit: str) -> li
     has_own_axes, value = own_axes(points), value_column(points, metric, unit)
     problems, is_weak = [point.problem for point in points], scaling.view == "weak"
     first_calls = [point.first_call_time for point in points]
-    has_memory = metric.times_a_call and any(point.row.peak_memory for point in points)
+    has_memory = metric.times_a_call and any(point.number("peak_memory", 0) for point in points)
     compiled = [point.compiler_memory for point in points]
     hours = [
         point.device_hours(point.value.value * run_length, point.devices)
@@ -141,11 +138,8 @@ def _speed_columns(scaling: Scaling, roofs: Roofs) -> list[Column]:
     points = scaling.points
     pairs = [(curve, point) for curve in scaling.curves for point in curve.points]
     # A point on one node is no part of the curve that starts beyond it.
-    beyond = [
-        (curve.beyond_one_node if point.nodes > 1 else replace(curve, baseline=None), point)
-        for curve, point in pairs
-    ]
-    bases = [curve.baseline_devices for curve, _ in beyond]
+    beyond = [(curve.beyond_one_node if point.nodes > 1 else None, point) for curve, point in pairs]
+    bases = [curve.baseline_devices if curve else None for curve, _ in beyond]
     against = f"vs {max(filter(None, bases))}" if len(set(bases) - {None}) == 1 else "multi-node"
     mfu = [roofs.mfu(point) if point.metric.times_a_call else math.nan for point in points]
     split = zip(*(factors(curve, point) for curve, point in pairs), strict=True)
@@ -162,7 +156,7 @@ def _speed_columns(scaling: Scaling, roofs: Roofs) -> list[Column]:
         ),
         Column(
             "internode_efficiency",
-            [curve.efficiency(point).value for curve, point in beyond],
+            [curve.efficiency(point).value if curve else None for curve, point in beyond],
             ALWAYS,
             SHARE,
             label=f"Efficiency\n{against}",
@@ -240,8 +234,9 @@ def _shares_exhibit(
         return None
     rows = [row for table in shares.values() for row in table.values()]
     # The efficiencies come after all the shares.
-    headers = natsorted(
-        {name for row in rows for name in row}, key=lambda name: (name[0] == "e", name)
+    headers = sorted(
+        {name for row in rows for name in row},
+        key=lambda name: (name.startswith("efficiency"), int(name.split()[-1])),
     )
     columns = [Column(subject, [name for table in shares.values() for name in table], SCREEN)]
     columns += [Column(name, [row.get(name) for row in rows], SCREEN, SHARE) for name in headers]

@@ -42,8 +42,9 @@ def traced_shares(point: Point) -> dict[str, float]:
 
 def faithful_shares(point: Point) -> dict[str, float]:
     """Return them only if the traced calls took about as long as the timed ones."""
-    is_faithful = abs(sum(_parts(point).values()) / point.value.value - 1) <= _TOLERANCE
-    return traced_shares(point) if is_faithful else {}
+    parts = _parts(point)
+    is_faithful = abs(sum(parts.values()) / point.value.value - 1) <= _TOLERANCE
+    return _as_shares(parts) if is_faithful else {}
 
 
 def factors(curve: Curve, point: Point) -> Factors:
@@ -60,7 +61,8 @@ def factors(curve: Curve, point: Point) -> Factors:
 
 def phase_shares(point: Point) -> dict[str, float]:
     """Return the share of every phase that a point has."""
-    names = [name for name in spread_columns(point.cells, "phases") if point.number(name) > 0]
+    columns = spread_columns(point.cells, "phases") if point.cells["phases"] else []
+    names = [name for name in columns if point.number(name) > 0]
     return _as_shares({name.removeprefix(PHASE): point.number(name) for name in names})
 
 

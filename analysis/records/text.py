@@ -1,11 +1,13 @@
 """Values and tables as people read them: rounded, in fitting units, and safe to print."""
 
+import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 TIME_UNITS = {"ns": 1e-6, "µs": 1e-3, "ms": 1.0, "s": 1e3}
 SIZE_UNITS = {"B": 1.0, "KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30, "TiB": 2.0**40}
+_CONTROL = re.compile(r"\s*[\x00-\x1f\x7f-\x9f]+\s*")
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -60,7 +62,7 @@ def counted(count: int, noun: str) -> str:
 
 def one_line(text: str) -> str:
     """Remove line breaks, and the control characters that would drive a terminal."""
-    return re.sub(r"\s*[\x00-\x1f\x7f-\x9f]+\s*", " ", text).strip()
+    return (text if text.isprintable() else _CONTROL.sub(" ", text)).strip()
 
 
 def joined(*parts: str, by: str = ", ") -> str:
@@ -68,13 +70,18 @@ def joined(*parts: str, by: str = ", ") -> str:
     return by.join(filter(None, parts))
 
 
-def aligned(lines: Iterable[Sequence[str]], alignments: Sequence[str] | None = None) -> str:
-    """Pad each column to one width. Nothing is wrapped or cut, so the output survives a pipe."""
-    # It is imported only here, since every worker imports this package.
-    from tabulate import tabulate
+def aligned(lines: Iterable[Sequence[str]], right: Container[int] = ()) -> str:
+    """Pad each column to one width, on the left if its place is in `right`.
 
-    cells = [[one_line(cell) for cell in line] for line in lines]
-    return tabulate(cells, tablefmt="plain", disable_numparse=True, colalign=alignments)
+    Nothing is wrapped or cut, so the output survives a pipe. tabulate takes ten times as long,
+    which is seconds in a study of a thousand curves.
+    """
+    columns = []
+    for place, column in enumerate(itertools.zip_longest(*lines, fillvalue="")):
+        cells, pad = list(map(one_line, column)), str.rjust if place in right else str.ljust
+        width = max(map(len, cells))
+        columns.append([pad(cell, width) for cell in cells])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
 def abbreviated_list(items: Sequence[object], most: int = 5) -> str:
