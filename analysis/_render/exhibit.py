@@ -162,9 +162,9 @@ class Exhibit:
         for column in columns.values():
             low, high = (columns.get(f"{column.interval_of}_{end}") for end in ("low", "high"))
             if not (column.interval_of and low and high):
-                is_plain = not (column.interval_of or column.words)
+                is_ready = not (column.interval_of or column.words)
                 values = column.words or column.values
-                yield column if is_plain else replace(column, interval_of="", values=values)
+                yield column if is_ready else replace(column, interval_of="", values=values)
             elif column is low:
                 pairs = list(zip(low.values, high.values, strict=True))
                 yield replace(low, name=f"{low.interval_of}_interval", values=pairs)

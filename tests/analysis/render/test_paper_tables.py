@@ -116,7 +116,7 @@ def test_narrow_budget_keeps_what_its_total_is_made_of(analyse, study):
     heading, cells = latex.split("\\midrule\n")[1].splitlines()
     assert r"\emph{all, 512$^3$, predicted}" in heading
     assert (
-        cells.startswith(f"20 & {line['nodes']:.0f} & ") and f" {line['run_hours']:.3g} " in cells
+        cells.startswith(f"{line['nodes']:.0f} & 20 & ") and f" {line['run_hours']:.3g} " in cells
     )
     assert latex.count(r"\label{tab:cost}") == 1
 

@@ -83,8 +83,8 @@ def test_users_text_stays_text(page):
 
 def test_tables_sort_by_number_both_ways(page):
     table = page.find_element("css selector", "table")
-    column = texts(table, "th").index("time") + 1
-    for expected in (["9", "60", "100"], ["100", "60", "9"]):
+    column = [text.split()[0] for text in texts(table, "th")].index("Time") + 1
+    for expected in (["9.00", "60.0", "100"], ["100", "60.0", "9.00"]):
         table.find_element("css selector", f"th:nth-child({column}) button").click()
         assert texts(table, f"td:nth-child({column})") == expected
 
