@@ -60,7 +60,9 @@ def add_table_flags(command: argparse.ArgumentParser) -> None:
 
 def load_all(args: argparse.Namespace, *paths: str) -> pd.DataFrame:
     """Read these paths, or else all of the command's."""
-    return load(*(paths or args.paths), ignore=args.ignore, columns=dict(args.map))
+    # A plain table that leaves its scaling open takes the one that is asked for.
+    asked = {"scaling": args.scaling} if getattr(args, "scaling", None) else {}
+    return load(*(paths or args.paths), ignore=args.ignore, columns=asked | dict(args.map))
 
 
 def chosen_rows(args: argparse.Namespace, runs: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 from analysis._compare.order import COMMIT, REVISION
 from analysis._points.labels import series_labels, varying_keys
 from analysis._points.point import Point
-from analysis._points.rows import PLACEMENT, SHAPE, is_plain
+from analysis._points.rows import PLACEMENT, SHAPE
 from analysis._points.run import Run, grouped, runs_of
 from analysis._points.series import spread_columns
 from analysis.records.dims import dims_text
@@ -57,12 +57,12 @@ def match_keys(runs: pd.DataFrame, by: str | None) -> list[str]:
         *_varying_within_a_side(runs, ["series", REVISION, *spread_columns(runs, "xla")]),
         *_varying_within_a_side(with_variables, spread_columns(runs, "env")),
     ]
-    if (runs["pdims"].str.count("x")[~is_plain(runs)] != 1).any():
+    if (runs["pdims"].str.count("x")[runs["pdims"] != ""] != 1).any():
         # Then px and py do not tell all process grids apart.
         point.append("pdims")
     dropped = {by, *_following_columns(by)}
     dropped |= {name for name, value in POINT_DEFAULTS.items() if (runs[name] == value).all()}
-    if not is_plain(runs).any():
+    if (runs["counted"] == "").all():
         dropped.add("counted")
     if (runs["scaling"] == "").any():
         # Files from other tools do not say which scaling they are for.
@@ -85,7 +85,7 @@ def point_names(runs: pd.DataFrame, keys: Sequence[str]) -> dict[int, str]:
     for kernel, alike in kernels.items():
         for run, label in series_labels(alike, settings).items():
             grid = dims_text(run.grid) if set(SHAPE) <= set(keys) else ""
-            place = run.pdims if "px" in keys and not run.is_plain else run.count
+            place = run.pdims if "px" in keys and run.pdims else run.count
             names[run.cells["match"]] = joined(
                 kernel, label, grid, place if "devices" in keys else ""
             )

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from analysis._read.numbers import decimal_mark, read_number
-from analysis._read.text import read_text, split_rows
+from analysis._read.sheet import read_text, split
 from analysis.records.cards import CATALOGUE
 from analysis.records.errors import InputError
 
@@ -79,23 +79,16 @@ def catalogue() -> list[Device]:
 
 def read_peaks(path: Path) -> list[Device] | None:
     """Read a file of peaks. One that names no peak gives None, as it may hold a sweep's rows."""
-    lines = read_text(path).split("\n")
-    for delimiter in ",;\t":
-        rows = list(split_rows(lines, delimiter).items())
-        for at, (_, cells) in enumerate(rows[:20]):
-            names = [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in cells]
-            if _FIELDS.keys() & names:
-                body = [(line, row) for line, row in rows[at + 1 :] if row != cells]
-                texts = [
-                    text
-                    for _, row in body
-                    for name, text in zip(names, row, strict=False)
-                    if name in _FIELDS
-                ]
-                mark = decimal_mark(texts, delimiter)
-                if not body:
-                    raise InputError(f"{path} has no rows.")
-                return [_device(names, row, mark, f"{path}, line {line}") for line, row in body]
+    sheet = split(read_text(path))
+    for start, header in sheet.head.items():
+        names = [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in header]
+        if _FIELDS.keys() & names:
+            body = {line: row for line, row in sheet.rows.items() if line > start and row != header}
+            if not body:
+                raise InputError(f"{path} has no rows.")
+            pairs = (pair for row in body.values() for pair in zip(names, row, strict=False))
+            mark = decimal_mark([text for name, text in pairs if name in _FIELDS], sheet.delimiter)
+            return [_device(names, row, mark, f"{path}, line {line}") for line, row in body.items()]
     return None
 
 

@@ -5,16 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis._read.layout import (
-    ForeignLayouts,
-    Layout,
-    find_delimiter,
-    is_number,
-    layout_above_headers,
-    plain_name,
-    read_header,
-)
-from analysis._read.text import split_rows
+from analysis._read.numbers import is_number
+from analysis._read.row_format import Dialect, Layout, first_layout, plain_name
+from analysis._read.sheet import split
 from analysis.records.errors import InputError
 from analysis.records.schema import COLUMNS
 from analysis.records.writing import cell_text
@@ -40,6 +33,10 @@ def _adjust_header(layout: Layout, where: str) -> Layout:
 
 def _recognise_headerless(rows: Sequence[list[str]], where: str) -> Layout | None:
     shapes = Counter([shape for shape in map(_row_shape, rows) if shape][:_SAMPLED_ROWS])
+    # A spreadsheet may have put names of its own above them. Other rows there are a plain table.
+    if rows and len(rows[-1]) > 4 and any(_is_a_header(cells, len(rows[-1])) for cells in rows):
+        rows = [cells for cells in rows if any(cell.startswith("float") for cell in cells)]
+        shapes = Counter(shape for shape in map(_row_shape, rows) if shape and shape[1] >= 13)
     # On a tie the longer row wins, since the other may have been cut short.
     for before_x, from_x in sorted(shapes, key=lambda shape: (-shapes[shape], -shape[1])):
         if before_x >= 2 and from_x >= 17:
@@ -51,6 +48,10 @@ def _recognise_headerless(rows: Sequence[list[str]], where: str) -> Layout | Non
         if (before_x, from_x) in ((3, 8), (1, 8)):
             raise _unsupported_layout(where, f"P{before_x + from_x}")
     return Layout(JHP_COLUMNS, len(JHP_COLUMNS) - 1) if shapes else None
+
+
+def _is_a_header(cells: list[str], width: int) -> bool:
+    return len(cells) == width and all(cells[1:5]) and not any(map(is_number, cells))
 
 
 def _row_shape(cells: list[str]) -> tuple[int, int] | None:
@@ -67,10 +68,12 @@ def _unsupported_layout(where: str, name: str) -> InputError:
     )
 
 
-LAYOUTS = ForeignLayouts(
+# Its layouts, with the rows left as they are.
+LAYOUTS = Dialect(
     aliases={"stddiv": "std_time", "ffttype": "function"},
     adjust=_adjust_header,
     recognise=_recognise_headerless,
+    adapt_rows=lambda rows, path, text: rows,
 )
 
 
@@ -90,17 +93,13 @@ def report_name(cells: Mapping[str, Any]) -> str:
 
 def columns_to_append(head: str) -> tuple[str, ...] | None:
     """Return the columns of a new line in the file that starts like this, or None if none fits."""
-    lines = head.splitlines()
-    if "\0" in head or find_delimiter(lines) != ",":
-        return None
-    rows = list(split_rows(lines, ",").values())
+    sheet = split(head)
     try:
-        headers = filter(None, (read_header(cells, "", LAYOUTS) for cells in rows))
-        layout = layout_above_headers(lines, ",", "", LAYOUTS) or next(headers)
+        layout = first_layout(sheet, "", LAYOUTS)
     except InputError:
         return None
-    if "rank" in layout.names:
+    if "\0" in head or sheet.delimiter != "," or layout is None or "rank" in layout.names:
         return None
     # The last column may be optional, and then the file's first line decides.
-    has_every_column = len(rows[0]) == len(layout.names)
+    has_every_column = len(next(iter(sheet.head.values()))) == len(layout.names)
     return layout.names if has_every_column else layout.names[: layout.fewest_cells]

@@ -3,6 +3,7 @@
 import re
 import statistics
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from analysis._jhp.layouts import JHP_COLUMNS, LAYOUTS, report_name
 from analysis._points.rows import add_flag, has_inflated_mean
 from analysis._read.paths import Paths, find_sources
-from analysis._read.runs import Dialect, read_runs
+from analysis._read.runs import read_runs
 from analysis._warn import warn
 from analysis.records.flags import Flag
 from analysis.records.text import abbreviated_list
@@ -38,7 +39,7 @@ def _adapt_rows(frame: pd.DataFrame, path: Path, text: str) -> pd.DataFrame:
     return frame
 
 
-DIALECT = Dialect(LAYOUTS, _adapt_rows)
+DIALECT = replace(LAYOUTS, adapt_rows=_adapt_rows)
 
 
 def load_paths(paths: Paths, columns: Mapping[str, str] | None = None) -> pd.DataFrame:

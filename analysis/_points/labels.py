@@ -137,15 +137,17 @@ def iterations_of_a_call(runs: Iterable[Run], metric: Metric) -> str:
     return span_text(loops) if max(loops, default=1) > 1 else ""
 
 
-def for_one_iteration(runs: Iterable[Run], metric: Metric) -> str:
+def for_one_iteration(runs: Sequence[Run], metric: Metric) -> str:
     """Return the clause that a sentence on the metric's values needs, if any."""
+    if metric.times_a_call and all(run.cells["items"] == 1 for run in runs):
+        return f", for one of the {' or '.join(sorted({run.row.unit for run in runs}))}"
     count = iterations_of_a_call(runs, metric)
     return count and f", for one of a call's {count} iterations"
 
 
 def is_unnamed_time(runs: Iterable[Run], metric: Metric) -> bool:
-    """Say whether the values are a plain table's, which does not say what statistic they are."""
-    return metric.name == "median_time" and all(run.is_plain for run in runs)
+    """Say whether the values are lone times, of which it is not known what statistic they are."""
+    return metric.name == "median_time" and not any(run.has_statistics for run in runs)
 
 
 def describe_values(runs: Sequence[Run], metric: Metric, unit: str = "ms") -> str:
@@ -153,5 +155,5 @@ def describe_values(runs: Sequence[Run], metric: Metric, unit: str = "ms") -> st
     if not metric.is_time:
         return f"Values are {metric.name}{for_one_iteration(runs, metric)}"
     if is_unnamed_time(runs, metric):
-        return f"Times are in {unit}"
+        return f"Times are in {unit}{for_one_iteration(runs, metric)}"
     return f"Times are {metric.name} in {unit}{for_one_iteration(runs, metric)}"

@@ -107,7 +107,8 @@ def _drop_rows_of_other_ranks(
     runs: pd.DataFrame, keys: Sequence[str], notes: list[str]
 ) -> pd.DataFrame:
     """Count a run once, although each process of a script may have appended the same row."""
-    loose = runs[runs["job"] == ""]
+    # Two runs may well share one rounded time, but not a date or their slowest call too.
+    loose = runs[(runs["job"] == "") & (runs["max_time"].notna() | (runs["date"] != ""))]
     times = ["min_time", "max_time", "mean_time", "last_time", "median_time"]
     own_columns = list(runs.columns.difference(list(COLUMNS)))
     is_copy = loose.duplicated([*keys, *SHAPE, *PLACEMENT, "date", *times, *own_columns])

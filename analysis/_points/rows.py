@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from analysis.records.dims import NO_GRID, dims_text, grown_option, mesh_factors
+from analysis.records.dims import NO_GRID, NO_MESH, dims_text, grown_option, mesh_factors
 from analysis.records.errors import InputError
 from analysis.records.flags import Flag, merge_flags
 from analysis.records.metrics import METRICS, PHASE, Metric
@@ -59,11 +59,6 @@ def is_collective(runs: pd.DataFrame) -> pd.Series:
     return runs["kind"].isin(COLLECTIVE_KINDS)
 
 
-def is_plain(runs: pd.DataFrame) -> pd.Series:
-    """Say which rows are from a plain table, which has a count and a time, and perhaps no more."""
-    return runs["counted"] != ""
-
-
 def volumes(runs: pd.DataFrame) -> pd.Series:
     """Return each row's grid points, times the factor by which its work grew in other ways."""
     points = runs["x"].astype(float) * runs["y"] * runs["z"]
@@ -79,7 +74,7 @@ def pdims_names(runs: pd.DataFrame) -> pd.Series:
     names = runs["px"].astype(int).astype(str) + "x" + runs["py"].astype(int).astype(str)
     meshes = {text: dims_text(mesh_factors(text)) for text in runs["mesh"].unique()}
     observed = runs["mesh"].map(meshes).astype(str)
-    return observed.where(observed != "", names).mask(is_plain(runs), "")
+    return observed.where(observed != "", names).mask(runs["mesh"] == NO_MESH, "")
 
 
 def has_flag(runs: pd.DataFrame, flag: Flag) -> pd.Series:

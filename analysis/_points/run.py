@@ -71,9 +71,9 @@ class Run:
         return self.cells["pdims"]
 
     @property
-    def is_plain(self) -> bool:
-        """Whether it is from a plain table, which has a count and a time, and perhaps no more."""
-        return bool(self.cells["counted"])
+    def has_statistics(self) -> bool:
+        """Whether its time is a known statistic of calls, and not just the one that was noted."""
+        return any(self.cells[name] is not None for name in ("samples", "min_time", "mean_time"))
 
     @property
     def name(self) -> str:

@@ -256,7 +256,7 @@ def _gaps(lines: Sequence[BudgetLine]) -> Iterator[str]:
     if names := [
         line.run_type.name
         for line in lines
-        if math.isnan(line.basis.startup) and not line.point.is_plain
+        if math.isnan(line.basis.startup) and line.point.has_statistics
     ]:
         yield f"the rows of {abbreviated_list(names)} have no compile time, so none is included."
     for line in lines:

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from analysis._read.numbers import read_number
-from analysis._read.text import read_text
+from analysis._read.sheet import read_text
 from analysis.records.dims import Dims, parse_grid
 from analysis.records.errors import InputError
 from analysis.records.yaml_limits import require_small

@@ -219,7 +219,7 @@ def _basis_word(is_measured: bool) -> str:
 
 def _describe_budget(lines: Sequence[BudgetLine]) -> Iterator[str]:
     """Say what is charged, and what the efficiencies and the intervals are."""
-    metrics = {line.point.metric.name for line in lines if not line.point.is_plain}
+    metrics = {line.point.metric.name for line in lines if line.point.has_statistics}
     if all(line.basis.startup >= 0 for line in lines):
         yield "Whole nodes are charged, and each run compiles once."
     else:

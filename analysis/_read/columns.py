@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analysis.records.dims import NO_MESH
 from analysis.records.errors import InputError
 from analysis.records.identity import POINT_DEFAULTS, SETTINGS, json_object, to_json
 from analysis.records.metrics import PHASE
@@ -45,6 +46,9 @@ def add_missing_columns(frame: pd.DataFrame) -> pd.DataFrame:
         else absent(value_type, defaults.get(name))
         for name, value_type in types.items()
     }
+    if "counted" in frame:
+        # A plain table gives a count, and no process grid.
+        columns["mesh"] = columns["mesh"].mask(columns["counted"] != "", NO_MESH)
     columns["kind"] = _guess_undeclared_kinds(columns)
     for name, prefix in SPREAD.items():
         if name in frame:

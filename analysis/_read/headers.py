@@ -1,61 +1,47 @@
-"""What the columns of a plain scaling table mean: by their usual names, or as the user says."""
+"""What the header of a plain table's column states."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from analysis.records.errors import InputError
-from analysis.records.schema import TIMES
+from analysis._read.numbers import MILLISECONDS_IN, UNITS
 
-# Our name for a column, and theirs, which may end in a colon and its unit.
-ColumnMap = Mapping[str, str]
-
-MILLISECONDS_IN = {
-    **dict.fromkeys(["ns", "nsec", "nanoseconds"], 1e-6),
-    **dict.fromkeys(["us", "µs", "μs", "usec", "microseconds"], 1e-3),
-    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1.0),
-    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1e3),
-    **dict.fromkeys(["min", "mins", "minutes"], 6e4),
-    **dict.fromkeys(["h", "hr", "hrs", "hours"], 3.6e6),
-}
-# How many equal sizes one number of a grid column stands for.
-SIZES_IN = {"square": 2, "cube": 3}
-LABELS = ("function", "precision", "backend", "scaling")
-
-_COUNTS = {
+NOUNS = {
     "devices": "gpu|device|gcd|accelerator",
     "ranks": "(?:mpi)?(?:rank|proc|processe?|task)|worker",
     "nodes": "node",
+    "threads": "(?:omp(?:num)?|openmp)?thread",
+    "cores": "(?:cpu)?core|cpu",
 }
 # A singular, such as `rank`, may be an index, and is a count only in a name like `num_rank`.
-_USUAL_NAMES = {
+USUAL_NAMES = {
     name: rf"(?:{noun})s(?:count|used)?|(?:n|num|(?:number|no)of|total)(?:{noun})s?|(?:{noun})count"
-    for name, noun in _COUNTS.items()
+    for name, noun in NOUNS.items()
 }
-_USUAL_NAMES["ranks"] += "|np|mpi|worldsize"
-_USUAL_NAMES |= {
+USUAL_NAMES["ranks"] += "|np|mpi|worldsize"
+USUAL_NAMES |= {
     "devices_per_node": "(?:n|num)?(?:gpu|device|rank|task|proc|processe?)s?pernode|ppn",
     "grid": "grid|(?:grid|problem|mesh|input)?size|resolution|(?:n|num)?cells",
     **{axis: f"(?:n|n?grid)?{axis}" for axis in "xyz"},
     "function": "function|kernel",
     "precision": "precision|dtype",
     "backend": "backend",
-    "scaling": "scaling",
 }
-_MAPPABLE = ("time", *_USUAL_NAMES, *TIMES)
+PERIODS = MILLISECONDS_IN | {"day": 8.64e7}
+
 _TIME_WORD = re.compile(r"(wall|run|elapsed|step|exec|total)?time|t|elapsed|wall(clock)?|duration")
-# A column with one of these is a spread, a cost or a model's value, and no time that was measured.
-_NO_TIME_WORD = re.compile(r"std(d?ev)?|sd|sem|err(or)?|ci|var|ideal|expected|limit|start|end")
-_COST = re.compile(r"(gpu|node|core|cpu|device)(h|hr|hrs|hours)")
-_COUNTS_ALIKE = ("devices", "ranks", "devices_per_node")
-
-
-@dataclass(frozen=True)
-class Meaning:
-    """The column of a table that stands for one of ours. `unit` is empty if none was named."""
-
-    header: str
-    unit: str = ""
+# A column with one of these is a spread or a model's value, and nothing that was measured.
+_NOT_MEASURED = re.compile(r"std(d?ev)?|sd|sem|err(or)?|ci|var|ideal|expected|limit|start|end")
+_NOUN = "|".join(NOUNS.values())
+_COST = re.compile(rf"\b({_NOUN}) ?(seconds|minutes|hours|hrs|hr|h)\b")
+_PERIOD = re.compile(rf"\bper (?:(?:{_NOUN}) per )?({UNITS}|day)\b")
+# In `tokens_sec` the second is a period, in `solve_sec` a unit, and in `steps_sec` either.
+_WORK = r"tokens|samples|images|imgs|examples|sequences|frames|updates|requests|[kmgt]i?b|\w?flops?"
+_WORK_OR_PHASE = "steps|iters|iterations|it|batches|cells|atoms|particles|points|ops"
+_STEP = "(time)?(step|iter|iteration|epoch|cycle)(id|index|no|number)?"
+_RECORD = re.compile(
+    rf"{_STEP}|(run|repeat|repetition|rep|trial|sample|seed|job|slurmjob)(id|index|no|number)?"
+    r"|id|index|unnamed\d*|date|timestamp|hosts?|hostname|nodelist|notes?|comments?"
+    r"|.*(residual|loss|error|accuracy|checksum)|.*(speedup|efficiency|ideal).*"
+)
 
 
 def squeezed(header: str) -> str:
@@ -69,78 +55,90 @@ def words_of(header: str) -> list[str]:
     return re.findall(r"[^\W_]+", spaced.lower())
 
 
-def find_mapped(columns: ColumnMap, headers: Sequence[str]) -> dict[str, Meaning | None]:
-    """Return the column that each of the user's names stands for, or None if there is none."""
-    found: dict[str, Meaning | None] = {}
-    for ours, theirs in columns.items():
-        if ours not in _MAPPABLE:
-            raise InputError(
-                f"--map cannot name '{ours}': choose from time, {', '.join(_USUAL_NAMES)}, "
-                "or a time of ours such as compile_time."
-            )
-        name, colon, unit = str(theirs).rpartition(":")
-        if not colon or theirs in headers:
-            name, unit = theirs, ""
-        _require_known_unit(ours, unit := unit.strip().lower())
-        alike = [header for header in headers if squeezed(header) == squeezed(name)]
-        header = name if name in headers else alike[0] if len(alike) == 1 else None
-        found[ours] = None if header is None else Meaning(header, unit)
-    return found
+def _spaced(header: str) -> str:
+    return re.sub(rf"\b({_WORK}) (?=(s|sec)\b)", r"\1 per ", " ".join(words_of(header)))
 
 
-def _require_known_unit(ours: str, unit: str) -> None:
-    if ours == "time" or ours in TIMES:
-        known, choices = unit in MILLISECONDS_IN, "ns, us, ms, s, min or h"
-    elif ours == "grid":
-        known, choices = unit in SIZES_IN, "cube or square"
-    else:
-        known, choices = False, "no unit"
-    if unit and not known:
-        raise InputError(f"--map {ours} takes {choices}, not '{unit}'.")
+def usual_name(header: str) -> str:
+    """Return the column of ours that it names, other than a time or a rate."""
+    name = squeezed(header)
+    return next((ours for ours, usual in USUAL_NAMES.items() if re.fullmatch(usual, name)), "")
 
 
-def candidates(ours: str, headers: Sequence[str]) -> list[str]:
-    """Return the headers that are usual for one of our columns."""
-    if ours == "time":
-        return [header for header in headers if may_be_a_time(header)]
-    return [header for header in headers if re.fullmatch(_USUAL_NAMES[ours], squeezed(header))]
+def is_usual(header: str) -> bool:
+    """Say whether a cell is plainly a header."""
+    return bool(usual_name(header) or measure_of(header) or count_in(header))
 
 
-def open_names(mapped: Mapping[str, object]) -> list[str]:
-    """Return our columns that the user has left to the usual names."""
-    settled = set(mapped)
-    for alike in (_COUNTS_ALIKE, ("grid", "x", "y", "z")):
-        if settled & set(alike):
-            settled |= set(alike)
-    if settled & {"median_time", "min_time", "mean_time"}:
-        settled.add("time")
-    return [name for name in ("time", *_USUAL_NAMES) if name not in settled]
+def is_a_step(header: str) -> bool:
+    """Say whether a column numbers the steps of a run."""
+    return bool(re.fullmatch(_STEP, squeezed(header)))
 
 
-def may_be_a_time(header: str) -> bool:
-    """Say whether a header names a time or has a time's unit, and is no rate, spread or cost."""
-    words = words_of(header)
-    if any(map(_NO_TIME_WORD.fullmatch, words)) or _COST.search(squeezed(header)):
-        return False
-    # In `steps per s` the unit comes after "per", and in `s per step` before it.
-    leading = words[: words.index("per")] if "per" in words else words
-    if any(map(_TIME_WORD.fullmatch, leading)):
-        return True
-    return bool(unit_in(header))
+def is_a_record(header: str) -> bool:
+    """Say whether a column tells repeats apart, records what happened, or follows from the time."""
+    return bool(_RECORD.fullmatch(squeezed(header)))
+
+
+def count_in(header: str) -> tuple[str, str, str] | None:
+    """Split a header like `np=4` or `4 GPUs (s)` into a count's name, its number, and the rest."""
+    noun = rf"(?<![a-z])(?:n_?|num_)?({_NOUN}|np)s?(?![a-z])"
+    for pattern in (rf"{noun}[\s=_:]{{0,3}}(\d{{1,9}})", rf"(?<!\d)(\d{{1,9}})[\s_-]?{noun}"):
+        if match := re.search(pattern, header, re.IGNORECASE):
+            number, word = sorted(match.groups())
+            rest = header.replace(match[0], "").strip(" _,")
+            return usual_name(word) or usual_name(f"{word}s"), number, rest
+    return None
+
+
+def measure_of(header: str) -> str:
+    """Say whether a header names a `time`, a `rate` or a `cost`, which is a time times a count."""
+    text = _spaced(header)
+    leading = text.partition(" per ")[0].split()
+    if any(map(_NOT_MEASURED.fullmatch, text.split())):
+        return ""
+    if _COST.search(text):
+        return "cost"
+    # Seconds for each simulated day are a time, and simulated nanoseconds in a day are a rate.
+    is_a_time = any(map(_TIME_WORD.fullmatch, leading)) or PERIODS.get(unit_in(header), 0) >= 1
+    if not is_a_time and (_PERIOD.search(text) or "throughput" in leading):
+        return "rate"
+    is_open = re.search(rf"\b({_WORK_OR_PHASE}) (s|sec)$", text)
+    return "time" if (is_a_time or unit_in(header)) and not is_open else ""
 
 
 def unit_in(header: str) -> str:
     """Return the unit of time that a header states beyond doubt, or else nothing."""
-    words = words_of(header)
+    words = _spaced(header).split()
     names_a_time = any(map(_TIME_WORD.fullmatch, words))
     if "per" in words and not names_a_time:
         words = words[: words.index("per")]
     units = {word for word in words if word in MILLISECONDS_IN}
-    # `time_min` may be a minimum. `gb_s` is a rate, and a lone `h` a mesh width.
+    # `time_min` may be a minimum, and a lone `h` is a mesh width.
     if not re.search(r"[(\[]\s*min\s*[)\]]", header.lower()) or not names_a_time:
         units.discard("min")
     if not names_a_time:
-        units.discard("h")
+        units -= {"h", "hour", "minute"}
         if words != ["s"] and not re.search(r"[(\[]s[)\]]", header):
             units.discard("s")
     return units.pop() if len(units) == 1 else ""
+
+
+def rate_in(header: str) -> tuple[str, str]:
+    """Return what a rate counts, and in which period. That is a second unless it names another."""
+    text = _spaced(header)
+    period = _PERIOD.search(text)
+    counted = text[: period.start()].partition(" per ")[0].split()[-1:] if period else []
+    return counted[0] if counted else "items", period[1] if period else "s"
+
+
+def cost_unit(header: str) -> str:
+    """Return the unit of time in the header of a cost."""
+    return match[2] if (match := _COST.search(_spaced(header))) else ""
+
+
+def shared_by(header: str) -> str:
+    """Return the count that a cost is summed over, or that a rate is for one of."""
+    text = _spaced(header)
+    match = _COST.search(text) or re.search(rf"\bper ({_NOUN})\b", text)
+    return usual_name(f"{match[1]}s") if match else ""

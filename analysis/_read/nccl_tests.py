@@ -1,8 +1,10 @@
 """The printed output of nccl-tests, as runs of our own collectives."""
 
+import json
 import math
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +16,23 @@ from analysis.records.dims import grid_text
 from analysis.records.errors import InputError
 from analysis.records.identity import to_json
 from analysis.records.schema import Kind, Row, Status
+from analysis.records.variables import speed_variables
 
 BACKEND = "nccl-tests"
 
-_HEADER = re.compile(r"\bsize\s+count\s+type\b.*\balgbw\s+busbw\b.*")
-_RANK = re.compile(r"\bRank +(\d+) +(?:Group +(\d+) +)?Pid +\d+ +on +(\S+) +device .*?\] *(.*)")
-_PROGRAM = re.compile(r"\b([a-z_]+?)_perf(?:_mpi)?\b")
-_VERSION = re.compile(r"NCCL version (\d+\.\d+\.\d+)")
-# What mpirun --tag-output and srun --label put in front of a line.
-_LABEL = re.compile(r"^(\[\d+,\d+\]<stdout>:| *\d+: )")
+# Every repetition in these is bounded or anchored, so that time is linear in a line's length.
+_HEADER = re.compile(r"\bsize\s+count\s+type\s.{0,99}\balgbw\s+busbw\b.*")
+_RANK = re.compile(r"\bRank +(\d+) +(?:Group +(\d+) +)?Pid +\d+ +on +(\S+) +device .{0,40}?\](.*)")
+_PROGRAM = re.compile(r"\b([a-z_]{1,30}?)_perf(?:_mpi)?\b")
+_VERSION = re.compile(r"NCCL version (\d+\.\d+\.\d+)|nccl-library=(\d)(\d{1,2})(\d\d)\b")
+_VARIABLE = re.compile(r"\b(NCCL_\w{1,60})=(\S{1,200})")
+# mpirun --tag-output marks each piece of a line, and srun --label and mpiexec -l its start.
+_TAG = re.compile(r"\[(\w{1,40},){1,2}\d+\]<std(out|err)>:|^ *(\d+:|\[\d+\]) ")
 # NCCL's own log may break into a line, whose rest then follows on the next.
-_LOG = re.compile(r"\S+:\d+:\d+ \[\d+\] (\S+ )?NCCL (INFO|WARN).*")
+_LOG = re.compile(r"(?<!\S)\S+:\d{1,9}:\d{1,9} \[\d+\] (\S{1,99} )?NCCL (INFO|WARN).*")
+_OTHER_COLLECTIVES = re.compile(
+    "broadcast|bcast|hypercube|(?<!all)(gather|reduce(?!scatter))|scatter"
+)
 _KINDS = {
     "allreduce": Kind.ALL_REDUCE,
     "allgather": Kind.ALL_GATHER,
@@ -41,6 +49,7 @@ _DTYPES = {
 }
 # Below this many GB/s, two decimals are too few to show the ratio of two bandwidths.
 _TELLING_GBPS = 1
+_LONGEST_LINE = 4096
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,9 @@ class _Test:
     preamble: str
     names: list[str]
     # The cells of each line of the table, by its number.
-    lines: dict[int, list[str]]
+    lines: dict[int, list[str]] = field(default_factory=dict)
+    # The lines under the table that judge it.
+    verdicts: list[str] = field(default_factory=list)
 
 
 def is_nccl_tests(text: str) -> bool:
@@ -61,47 +72,64 @@ def is_nccl_tests(text: str) -> bool:
 
 def parse_nccl_tests(text: str, path: Path) -> tuple[pd.DataFrame, Problems]:
     """Return a row for each message, with its out-of-place time, and the lines left out."""
-    rows: dict[int, dict[str, Any]] = {}
     problems: Problems = {}
-    failures = []
+    failures, runs = [], []
     tests = _split_tests(text)
     for line, test in tests.items():
         messages = {}
         for number, cells in test.lines.items():
             try:
                 messages[number] = _read_message(test.names, cells)
-            except ValueError:
+            except (ValueError, IndexError):
                 problems[number] = "it is cut short, or other output broke into it"
         messages = {number: each for number, each in messages.items() if each["size"]}
+        # Older versions do not say which of the messages failed.
+        if test.verdicts and not any(each["is_wrong"] for each in messages.values()):
+            messages = {number: each | {"is_wrong": True} for number, each in messages.items()}
         try:
-            shared = _describe_test(test, list(messages.values()), path.stem, len(tests))
+            shared = _describe_test(test, list(messages.values()), path.stem * (len(tests) == 1))
         except ValueError as error:
             failures.append(f"{path}, line {line}: {error}.")
         else:
-            rows |= {n: (shared | _row_of(each)).known_cells() for n, each in messages.items()}
-    if failures and not rows:
+            runs.append({number: shared | _row_of(each) for number, each in messages.items()})
+    if failures and not runs:
         raise InputError(failures[0])
     for failure in failures:
         warn(f"{failure} It is left out.", Unreadable)
-    return pd.DataFrame.from_dict(rows, orient="index"), problems
+    return pd.DataFrame.from_dict(_kept_apart(runs), orient="index"), problems
+
+
+def _kept_apart(runs: list[dict[int, Row]]) -> dict[int, dict[str, Any]]:
+    """Number the runs that nothing else tells apart. Whatever was changed is not in the log."""
+    points = [
+        {to_json(replace(row, mean_time=None).known_cells()) for row in run.values()}
+        for run in runs
+    ]
+    uses, rows = Counter(point for of_run in points for point in of_run), {}
+    for number, (run, own) in enumerate(zip(runs, points, strict=True), 1):
+        extra = {"run": number} if any(uses[point] > 1 for point in own) else {}
+        for line, row in run.items():
+            rows[line] = row.known_cells() | {"options": to_json(json.loads(row.options) | extra)}
+    return rows
 
 
 def _split_tests(text: str) -> dict[int, _Test]:
     tests: dict[int, _Test] = {}
     preamble: list[str] = []
-    table: dict[int, list[str]] | None = None
-    begun = ""
+    test, begun = None, ""
     for number, line in enumerate(text.split("\n"), 1):
-        line, breaks = _LOG.subn("", _LABEL.sub("", line))
+        line = _TAG.sub("", line[:_LONGEST_LINE])
+        line, breaks = _LOG.subn("", line) if " NCCL " in line else (line, 0)
         line, begun = begun + line, ""
         if breaks:
-            begun = line
+            begun = line[:_LONGEST_LINE]
         elif header := _HEADER.search(line):
-            table = {}
-            tests[number] = _Test("\n".join(preamble), header[0].split(), table)
+            test = tests[number] = _Test("\n".join(preamble), header[0].split())
             preamble = []
-        elif table is not None and re.match(r"\s*\d+\s+\d+\s+[a-z]", line):
-            table[number] = line.split()
+        elif test and re.match(r"\s*\d+\s+\d+\s+[a-z]", line):
+            test.lines[number] = line.split()
+        elif test and "Out of bounds values" in line and "FAILED" in line:
+            test.verdicts.append(line)
         elif "concluded" not in line:
             preamble.append(line)
     return tests
@@ -109,17 +137,18 @@ def _split_tests(text: str) -> dict[int, _Test]:
 
 def _read_message(names: list[str], cells: list[str]) -> dict[str, Any]:
     """Read a line. Of two columns with one name, the first is the out-of-place one."""
-    needed = [name for name in names if name != "timestamp"]
-    if len(cells) < len(needed):
-        raise ValueError
-    message: dict[str, Any] = dict(reversed(list(zip(needed, cells, strict=False))))
-    errors = [cell for name, cell in zip(needed, cells, strict=False) if name == "#wrong"]
+    # An older alltoall leaves its redop blank.
+    is_blank = "redop" in names and not cells[3].isalpha()
+    needed = [name for name in names if name not in ("timestamp", "redop" * is_blank)]
+    pairs = list(zip(needed, cells[: len(needed)], strict=True))
+    message: dict[str, Any] = dict(reversed(pairs))
+    errors = [cell for name, cell in pairs if name == "#wrong"]
     numbers = [name for name in ("size", "count", "time", "algbw", "busbw") if name in message]
     message |= {name: float(message[name]) for name in numbers}
     return message | {"is_wrong": any(cell != "N/A" and float(cell) > 0 for cell in errors)}
 
 
-def _describe_test(test: _Test, messages: list[dict[str, Any]], stem: str, tests: int) -> Row:
+def _describe_test(test: _Test, messages: list[dict[str, Any]], stem: str) -> Row:
     """Return what all of a test's rows share. The ValueError says why it cannot be used."""
     if "time" not in test.names:
         raise ValueError("its times are the host's, so run nccl-tests without -C 1")
@@ -129,12 +158,12 @@ def _describe_test(test: _Test, messages: list[dict[str, Any]], stem: str, tests
     devices = len({rank[0] for rank in ranks})
     if devices < 2:
         raise ValueError("a collective needs two ranks, and `Using devices` must list them all")
-    kind = _kind(test.preamble, stem if tests == 1 else "", messages, devices)
+    kind = _kind(test.preamble, stem, messages, devices)
     if not _has_factor(messages, Kind(kind).bus_factor(devices)):
         raise ValueError(
             f"its bus bandwidths are not those of {kind} on the {devices} listed ranks"
         )
-    version = _VERSION.search(test.preamble)
+    version, *code = found.groups() if (found := _VERSION.search(test.preamble)) else [""]
     return Row(
         function=str(kind),
         kind=kind,
@@ -143,8 +172,13 @@ def _describe_test(test: _Test, messages: list[dict[str, Any]], stem: str, tests
         py=1,
         nodes=len({rank[2] for rank in ranks}),
         device_kind=", ".join(sorted({rank[3].strip() for rank in ranks})),
-        nccl_version=version[1] if version else "",
+        nccl_version=version or ".".join(str(int(part)) for part in code),
+        env=to_json(variables) if (variables := _variables(test.preamble)) else "",
     )
+
+
+def _variables(preamble: str) -> dict[str, str]:
+    return speed_variables(dict(_VARIABLE.findall(preamble)))
 
 
 def _kind(preamble: str, stem: str, messages: list[dict[str, Any]], devices: int) -> Kind:
@@ -153,7 +187,14 @@ def _kind(preamble: str, stem: str, messages: list[dict[str, Any]], devices: int
         if kind := _KINDS.get(programs[-1].replace("_", "")):
             return kind
         raise ValueError(f"scalesweep has no collective like {programs[-1]}")
-    named = [kind for name, kind in _KINDS.items() if name in re.sub(r"[\W_]", "", stem.lower())]
+    name = re.sub(r"[\W_]", "", stem.lower())
+    named = [kind for word, kind in _KINDS.items() if word in name]
+    # Some versions print a root of 0 for a collective that has none, but not without a redop.
+    roots = [each for each in messages if each.get("root", "-1") != "-1"]
+    if not named and (other := _OTHER_COLLECTIVES.search(name)):
+        raise ValueError(f"scalesweep has no collective like {other[0]}")
+    if roots and ("redop" not in roots[0] or not named):
+        raise ValueError("it has a root, and scalesweep has no collective like broadcast or reduce")
     if len(named) == 1:
         return named[0]
     if messages and messages[0].get("redop", "none") != "none":
@@ -199,6 +240,6 @@ def _row_of(message: dict[str, Any]) -> Row:
         options=to_json({} if operation in ("sum", "none") else {"redop": operation}),
     )
     if message["is_wrong"]:
-        return row | Row(status=Status.WRONG, reason="nccl-tests counted wrong elements")
+        return row | Row(status=Status.WRONG, reason="it failed nccl-tests' validation")
     # It times many calls together, and so gives their mean.
     return row | Row(status=Status.OK, mean_time=message["time"] / 1e3)

@@ -1,9 +1,22 @@
-"""Numbers as spreadsheets write them: with decimal commas, and with marks between thousands."""
+"""Numbers and times as people write them: with decimal commas, thousands marks and units."""
 
 import math
 import re
 from collections.abc import Sequence
 
+MILLISECONDS_IN = {
+    **dict.fromkeys(["ns", "nsec", "nanoseconds"], 1e-6),
+    **dict.fromkeys(["us", "µs", "μs", "usec", "microseconds"], 1e-3),
+    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1.0),
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1e3),
+    **dict.fromkeys(["min", "mins", "minute", "minutes"], 6e4),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3.6e6),
+}
+UNITS = "|".join(MILLISECONDS_IN)
+
+_WITH_UNIT = re.compile(rf"(.{{0,40}}\d)\s*({UNITS})", re.IGNORECASE)
+# As sacct writes an elapsed time.
+_CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _MISSING = ("", "N/A", "n/a", "NA", "#N/A", "None", "NaN", "nan", "null", "NULL", "-")
 
 
@@ -28,8 +41,8 @@ def _readings(text: str) -> dict[str, float]:
 
 def decimal_mark(texts: Sequence[str], delimiter: str) -> str | None:
     """Return the mark that a file's numbers prove it to use, or None if they leave it open."""
-    everything = "".join(texts)
-    if "," not in everything:
+    everything = " ".join(texts)
+    if "," not in everything and not re.search(r"\.\d{3}\.", everything):
         return "."
     proven = {next(iter(readings)) for readings in map(_readings, texts) if len(readings) == 1}
     if len(proven) == 1:
@@ -55,3 +68,22 @@ def read_number(text: str, mark: str | None) -> float:
             "could have a decimal mark or a thousands mark: write the file's numbers in one way"
         )
     return next(iter(readings.values()))
+
+
+def is_number(cell: str) -> bool:
+    """Say whether the cell is a number, in any country's spelling."""
+    return any(form.fullmatch(cell) for form in _FORM_BY_DECIMAL_MARK.values())
+
+
+def without_unit(cell: str) -> tuple[str, str]:
+    """Split a cell such as `1.5 s` into its number and its unit. `01:20:00` has the unit `s`."""
+    if clock := _CLOCK.fullmatch(cell):
+        days, hours, minutes, seconds = (float(n.replace(",", ".")) for n in clock.groups("0"))
+        return f"{round((((24 * days + hours) * 60 + minutes) * 60 + seconds) * 1e6)}e-6", "s"
+    match = _WITH_UNIT.fullmatch(cell)
+    return (match[1], match[2].lower()) if match else (cell, "")
+
+
+def is_value(cell: str) -> bool:
+    """Say whether the cell is a number or a time."""
+    return is_number(without_unit(cell)[0])

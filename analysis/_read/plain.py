@@ -1,11 +1,8 @@
-"""A plain scaling table, such as `gpus,seconds`, as runs. No unit and no column is guessed."""
+"""A plain scaling table, such as `gpus,seconds`, as runs. It uses only what the file states."""
 
-import functools
 import math
 import re
-import shlex
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,176 +10,166 @@ import pandas as pd
 
 from analysis._read import headers
 from analysis._read.cells import Problems
-from analysis._read.headers import LABELS, ColumnMap, Meaning
-from analysis._read.plain_cells import (
-    PlainTable,
-    read_count,
-    read_grid,
-    states_its_unit,
-    time_reader,
+from analysis._read.meanings import (
+    SIZES_IN,
+    ColumnMap,
+    Meaning,
+    Meanings,
+    choose_meanings,
+    find_mapped,
+    flag,
+    named_columns,
 )
-from analysis._read.plain_settings import add_other_columns
-from analysis.records.dims import NO_GRID, Dims, grid_text, padded, weak_shape
+from analysis._read.numbers import decimal_mark, read_number, without_unit
+from analysis._read.sheet import Sheet
+from analysis._read.study import LABELS, describe_study
+from analysis._read.tables import Table, find_tables
+from analysis._warn import Unreadable, warn
+from analysis.records.dims import Dims, parse_dims
 from analysis.records.errors import InputError
 from analysis.records.schema import TIMES
 
-_Meanings = dict[str, Meaning]
-_SCALINGS = ("strong", "weak")
+_POWER = re.compile(r"(\d+)\s*(?:\^|\*\*)([23])")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
-def parse_plain(table: PlainTable, columns: ColumnMap, path: Path) -> tuple[pd.DataFrame, Problems]:
-    """Return the rows, indexed by their line's number, and why each other line was left out."""
-    meanings = _choose_columns(table, columns, path)
-    readers = _cell_readers(table, meanings)
-    values, problems = {}, dict(table.problems)
-    for line, cells in table.rows.items():
-        try:
-            values[line] = _read_line(cells, meanings, readers)
-        except ValueError as error:
-            problems[line] = str(error)
-    if not values:
+def read_plain(sheet: Sheet, path: Path, columns: ColumnMap) -> tuple[pd.DataFrame, Problems]:
+    """Return the rows, and why each other line was left out."""
+    tables, problems = find_tables(sheet)
+    if not tables and not problems:
+        raise InputError(f"{path} has no rows of numbers, so it is no table of results.")
+    mapped = {ours for table in tables for ours in find_mapped(columns, list(table.cells))}
+    runs, others = [], []
+    for table in tables:
+        meanings, questions = choose_meanings(table.cells, columns)
+        for ours in named_columns(columns).keys() - mapped:
+            questions = [f"has no column for {flag(ours, columns[ours])}"]
+        if questions and len(tables) > 1 and not any(map(headers.is_usual, table.cells)):
+            line = table.cells.index[0]
+            warn(f"{path}, line {line}: a table with no count and no time is left out.", Unreadable)
+            continue
+        if questions:
+            raise _refusal(path, table, questions)
+        mark = _decimal_mark(table.cells, meanings, sheet.delimiter, columns, path)
+        used = {meaning.header for name, meaning in meanings.items() if name != "scaling"}
+        for (line, cells), section in zip(table.cells.iterrows(), table.sections, strict=True):
+            try:
+                runs.append(_read_run(cells, meanings, mark) | {"section": section})
+                others.append({name: cell for name, cell in cells.items() if name not in used})
+            except ValueError as error:
+                problems[line] = str(error)
+    if not runs:
         return pd.DataFrame(), problems
-    counted = next((name for name in ("devices", "ranks") if name in meanings), "nodes")
-    if counted == "nodes" and (per_node := meanings.get("devices_per_node")):
-        counted = "devices" if re.search("gpu|device", per_node.header.lower()) else "ranks"
-    frame = pd.DataFrame.from_dict(values, orient="index").assign(counted=counted, py=1)
-    frame = _add_grids(frame.assign(px=frame["devices"], scaling=_scaling(frame, path)))
-    used = {meaning.header for meaning in meanings.values()}
-    others = {
-        header: [table.rows[line][header] for line in values]
-        for header in table.headers
-        if header not in used
-    }
-    return add_other_columns(frame, pd.DataFrame(others, frame.index, dtype="str"), path), problems
+    rest = pd.DataFrame(others).fillna("").astype("str")
+    return describe_study(pd.DataFrame(runs), rest, path, columns), problems
 
 
-def _choose_columns(table: PlainTable, columns: ColumnMap, path: Path) -> _Meanings:
-    def refusal(*complaints: tuple[str, str]) -> InputError:
-        causes, flags = zip(*complaints, strict=True)
-        return InputError(
-            f"{path} {', and '.join(causes)}. Its columns are {', '.join(table.headers)}: "
-            f"add {' '.join(f'--map {shlex.quote(flag)}' for flag in flags)}."
-        )
+def _refusal(path: Path, table: Table, questions: list[str]) -> InputError:
+    names, said = list(table.cells), ". It also ".join(questions)
+    start = f"{path} has the columns {', '.join(names)}. It"
+    if all(map(str.isdecimal, names)):
+        start = f"{path} has no header, so its columns go by their positions. It"
+    units = " UNIT is ns, us, ms, s, min or h." if ":UNIT" in said else ""
+    return InputError(f"{start} {said}.{units}")
 
-    meanings = {}
-    for ours, meaning in headers.find_mapped(columns, table.headers).items():
-        if meaning is None:
-            raise refusal((f"has no column for --map {ours}={columns[ours]}", f"{ours}=COLUMN"))
-        meanings[ours] = meaning
-    taken = {meaning.header for meaning in meanings.values()}
-    free = [header for header in table.headers if header not in taken]
-    found = {name: headers.candidates(name, free) for name in headers.open_names(meanings)}
-    complaints = []
-    for name, choices in _without_redundant(found, table).items():
-        if len(choices) > 1:
-            flag = f"{name}=COLUMN:UNIT" if name == "time" else f"{name}=COLUMN"
-            complaints.append(
-                (f"has several columns that may be the {name} ({', '.join(choices)})", flag)
+
+def _decimal_mark(
+    cells: pd.DataFrame, meanings: Meanings, delimiter: str, columns: ColumnMap, path: Path
+) -> str | None:
+    """Return the user's mark, or the one that the numbers show. Ask if one reads two ways."""
+    if "decimal" in columns:
+        return "." if columns["decimal"] == "point" else ","
+    numeric = [each.header for name, each in meanings.items() if name not in (*LABELS, "scaling")]
+    texts = {name: [without_unit(cell)[0] for cell in cells[name]] for name in numeric}
+    mark = decimal_mark([text for column in texts.values() for text in column], delimiter)
+    for name, column in texts.items():
+        marked = [text for text in column if re.search("[.,]", text)]
+        doubtful = list(filter(_THOUSANDS.fullmatch, marked))
+        # As decimals, 1.250 beside 640 would be hundreds of times less than its neighbour.
+        whole = max((int(text) for text in column if re.fullmatch(r"\d{1,3}", text)), default=0)
+        is_odd = any(float(text.replace(",", ".")) < whole / 100 for text in doubtful)
+        if doubtful and (mark is None or (delimiter != "," and doubtful == marked and is_odd)):
+            own, other = ("point", "comma") if "." in doubtful[0] else ("comma", "point")
+            raise InputError(
+                f"{path} has {doubtful[0]} under {name}, which reads two ways: add "
+                f"{flag('decimal', other)} if it is {re.sub('[.,]', '', doubtful[0])}, "
+                f"or {flag('decimal', own)} if it has three decimals."
             )
-        elif choices:
-            meanings[name] = Meaning(choices[0])
-    complaints += _missing(meanings, [flag.partition("=")[0] for _, flag in complaints])
-    for name, meaning in meanings.items():
-        if table.headers.count(meaning.header) > 1:
-            raise InputError(f"{path} has two columns named {meaning.header}: keep one.")
-        if _is_time(name) and not meaning.unit:
-            meanings[name] = Meaning(meaning.header, headers.unit_in(meaning.header))
-            if not meanings[name].unit and not any(
-                map(states_its_unit, table.column(meaning.header))
-            ):
-                cause = f"does not say the unit of {meaning.header} (ns, us, ms, s, min or h)"
-                complaints.append((cause, f"{name}={meaning.header}:UNIT"))
-    if complaints:
-        raise refusal(*complaints)
-    return meanings
+    return mark
 
 
-def _is_time(name: str) -> bool:
-    return name == "time" or name in TIMES
-
-
-def _without_redundant(found: dict[str, list[str]], table: PlainTable) -> dict[str, list[str]]:
-    """Counts that agree in every row are one candidate. Devices and ranks that differ are two."""
-    counts = [*found.get("devices", ()), *found.get("ranks", ())]
-    if len({tuple(table.column(header)) for header in counts}) > 1:
-        found = found | {"devices": counts, "ranks": []}
-    elif counts:
-        name = "devices" if found["devices"] else "ranks"
-        found = found | {"devices": [], "ranks": [], name: counts[:1]}
-    if counts and len(found.get("devices_per_node", ())) > 1:
-        found = found | {"devices_per_node": []}
-    # A lone y or z is no grid, and a `size` beside the sizes is their product.
-    return found | ({"grid": []} if found.get("x") else {"y": [], "z": []})
-
-
-def _missing(meanings: _Meanings, disputed: list[str]) -> list[tuple[str, str]]:
-    known = {*meanings, *disputed}
-    complaints = []
-    if not known & {"devices", "ranks", "nodes"}:
-        complaints.append(("has no usual name for a count of devices or nodes", "devices=COLUMN"))
-    if not known & {"time", "median_time", "min_time", "mean_time"}:
-        complaints.append(("has no usual name for a time", "time=COLUMN:UNIT"))
-    return complaints
-
-
-def _cell_readers(table: PlainTable, meanings: _Meanings) -> dict[str, Callable[[str], Any]]:
-    mark = table.decimal_mark([meanings[name].header for name in meanings if name not in LABELS])
-    readers: dict[str, Callable[[str], Any]] = defaultdict(
-        lambda: functools.partial(read_count, mark=mark)
-    )
-    for name, meaning in meanings.items():
-        if _is_time(name):
-            readers[name] = time_reader(meaning.unit, mark)
-        elif name == "grid":
-            readers[name] = functools.partial(read_grid, unit=meaning.unit, mark=mark)
-        elif name in LABELS:
-            readers[name] = str if name == "function" else str.lower
-    return readers
-
-
-def _read_line(
-    cells: Mapping[str, str], meanings: _Meanings, readers: Mapping[str, Callable[[str], Any]]
-) -> dict[str, Any]:
+def _read_run(cells: Mapping[str, str], meanings: Meanings, mark: str | None) -> dict[str, Any]:
     """Return a line's values under our names. The ValueError says what is wrong with it."""
     values = {}
     for name, meaning in meanings.items():
         try:
-            values[name] = readers[name](cells[meaning.header])
+            values[name] = _read_cell(cells[meaning.header], name, meaning, mark)
         except ValueError as error:
             raise ValueError(f"{meaning.header} {cells[meaning.header][:40]!r} {error}") from None
+    counts = {name: values.pop(name) for name in headers.NOUNS if name in values}
+    if per_node := values.pop("devices_per_node", None):
+        if counts.keys() == {"nodes"}:
+            is_of_gpus = re.search("gpu|device", meanings["devices_per_node"].header.lower())
+            counts["devices" if is_of_gpus else "ranks"] = counts["nodes"] * per_node
+        counts.setdefault("nodes", math.ceil(max(counts.values()) / per_node))
+    counted = min(counts, key=lambda name: name == "nodes")
+    measure = next(name for name in ("time", "rate", "cost", *TIMES) if name in meanings)
+    header = meanings[measure].header
+    share = (
+        counts.get(headers.shared_by(header), counts[counted]) if headers.shared_by(header) else 1
+    )
+    if measure == "rate":
+        # The time is that of one item, so every efficiency follows from the rates alone.
+        rate = values["rate"] * share
+        values |= {"rate": rate, "time": 1e3 / rate if rate else math.nan, "items": 1}
+        values["unit"] = headers.rate_in(header)[0]
+    if measure == "cost":
+        values["time"] = values.pop("cost") / share
     if "time" in values:
         values["median_time"] = values.pop("time")
-    per_node = values.pop("devices_per_node", None)
-    count = values.pop("ranks", None) or values.get("devices") or values["nodes"] * (per_node or 1)
-    if per_node:
-        values.setdefault("nodes", math.ceil(count / per_node))
     sizes = tuple(values.pop(axis) for axis in "xyz" if axis in values)
-    return values | {"devices": count, "grid": values.get("grid", sizes)}
+    size = meanings.get("grid") or meanings.get("x")
+    return values | {
+        "counted": counted,
+        "devices": counts[counted],
+        "nodes": counts.get("nodes"),
+        "grid": values.get("grid", sizes),
+        "measure": header,
+        "size": size and size.header,
+    }
 
 
-def _scaling(frame: pd.DataFrame, path: Path) -> pd.Series | str:
-    """Go by the column, or else by a file's name that has one of the two words."""
-    if "scaling" in frame:
-        return frame["scaling"].where(frame["scaling"].isin(_SCALINGS), "")
-    named = [word for word in _SCALINGS if word in headers.words_of(path.stem)]
-    return named[0] if len(named) == 1 else ""
+def _read_cell(cell: str, name: str, meaning: Meaning, mark: str | None) -> Any:
+    if name in (*LABELS, "scaling"):
+        return cell if name == "function" else cell.lower()
+    if name == "grid":
+        return _read_grid(cell, meaning.unit, mark)
+    if name not in ("time", "rate", "cost", *TIMES):
+        return _read_count(cell, mark)
+    # A cell's own unit wins over the column's.
+    text, unit = (cell, "") if name == "rate" else without_unit(cell)
+    value, header = read_number(text, mark), meaning.header
+    if value < 0 or math.isinf(value):
+        raise ValueError("must be a number of 0 or more")
+    if name == "rate":
+        return value * 1e3 / headers.PERIODS[meaning.unit or headers.rate_in(header)[1]]
+    unit = unit or meaning.unit or headers.cost_unit(header) or headers.unit_in(header)
+    if value >= 0 and not unit:
+        raise ValueError("has no unit, as the cells around it have")
+    return value * headers.PERIODS.get(unit, 1)
 
 
-def _add_grids(frame: pd.DataFrame) -> pd.DataFrame:
-    """In weak scaling, a grid that is found at every count is one device's."""
-    weak = frame[frame["scaling"] == "weak"]
-    is_of_one_device = (
-        weak.groupby("grid")["devices"].nunique() == weak["devices"].nunique()
-    ).all()
+def _read_count(cell: str, mark: str | None) -> int:
+    value = read_number(cell, mark)
+    if not 1 <= value <= 2**53 or not value.is_integer():
+        raise ValueError("must be a whole number from 1 up")
+    return int(value)
 
-    def sizes_and_cell(grid: Dims, devices: int, scaling: str) -> tuple[int, int, int, str]:
-        if not grid:
-            return 1, 1, 1, NO_GRID
-        if scaling != "weak":
-            return *padded(grid), grid_text(grid)
-        if is_of_one_device:
-            return *padded(weak_shape(grid, devices)), grid_text(grid)
-        return *padded(grid), ""
 
-    grids = list(map(sizes_and_cell, frame["grid"], frame["devices"], frame["scaling"]))
-    return frame.assign(**pd.DataFrame(grids, frame.index, ["x", "y", "z", "grid"]))
+def _read_grid(cell: str, unit: str, mark: str | None) -> Dims:
+    """Read `512x512` or `512^2`. One number is one size, unless the unit says more."""
+    if power := _POWER.fullmatch(cell.replace("²", "^2").replace("³", "^3")):
+        return (_read_count(power[1], mark),) * int(power[2])
+    sizes = cell.replace(" ", "")
+    grid = parse_dims(sizes, 2) or parse_dims(sizes, 3)
+    return grid or (_read_count(cell, mark),) * SIZES_IN.get(unit, 1)

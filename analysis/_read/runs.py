@@ -1,22 +1,19 @@
 """Sweep directories and files of every supported layout as one table of runs."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from analysis._read.cells import Problems, drop_invalid_rows
 from analysis._read.columns import add_missing_columns, repeated_text
-from analysis._read.delimited import parse_csv
 from analysis._read.harness import parse_json
-from analysis._read.headers import ColumnMap, find_mapped
-from analysis._read.layout import ForeignLayouts, names_a_row_format
+from analysis._read.meanings import ColumnMap, find_mapped, named_columns
 from analysis._read.nccl_tests import is_nccl_tests, parse_nccl_tests
 from analysis._read.paths import JSON_SUFFIXES, Source, file_names
-from analysis._read.plain import parse_plain
-from analysis._read.plain_cells import PlainTable, find_table
-from analysis._read.text import read_text
+from analysis._read.plain import read_plain
+from analysis._read.row_format import Dialect, first_layout, read_rows
+from analysis._read.sheet import Sheet, read_text, split
 from analysis._warn import Unreadable, warn
 from analysis.records.directory import PREFLIGHT, ROW, job_folders, read_row
 from analysis.records.errors import DamagedRow, InputError, NewerFormat
@@ -24,15 +21,6 @@ from analysis.records.schema import COLUMNS, Row
 from analysis.records.text import abbreviated_list
 
 _MOST_WARNINGS = 20
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """What the reader is told of another tool's CSV files, so that it need not know that tool."""
-
-    layouts: ForeignLayouts
-    # Gets a file's rows, its path and its text. It returns the rows as one for each run.
-    adapt_rows: Callable[[pd.DataFrame, Path, str], pd.DataFrame]
 
 
 def read_runs(
@@ -79,31 +67,19 @@ def _read_file(path: Path, dialect: Dialect, columns: ColumnMap) -> pd.DataFrame
         return parse_json(text, str(path))
     if is_nccl_tests(text):
         return _usable_rows(path, *parse_nccl_tests(text, path))
-    if columns and (table := _find_mapped_table(text, columns)):
-        return _usable_rows(path, *parse_plain(table, columns, path))
-    try:
-        return _read_row_format(path, text, dialect)
-    except NewerFormat:
-        raise
-    except InputError:
-        table = find_table(text)
-        if table is None or names_a_row_format(table.headers):
-            raise
-    return _usable_rows(path, *parse_plain(table, columns, path))
-
-
-def _find_mapped_table(text: str, columns: ColumnMap) -> PlainTable | None:
-    """The user's word on a file's columns outranks their names, unless we wrote the file."""
-    table = find_table(text)
-    if table is None or {"format", "status"} <= set(table.headers):
-        return None
-    return table if all(find_mapped(columns, table.headers).values()) else None
-
-
-def _read_row_format(path: Path, text: str, dialect: Dialect) -> pd.DataFrame:
-    frame, unreadable = parse_csv(text, str(path), dialect.layouts)
-    frame, invalid = drop_invalid_rows(frame, str(path))
+    sheet, where = split(text), str(path)
+    if _is_mapped(sheet, columns) or not (layout := first_layout(sheet, where, dialect)):
+        return _usable_rows(path, *read_plain(sheet, path, columns))
+    frame, unreadable = read_rows(sheet, layout, where, dialect)
+    frame, invalid = drop_invalid_rows(frame, where)
     return dialect.adapt_rows(_usable_rows(path, frame, unreadable | invalid), path, text)
+
+
+def _is_mapped(sheet: Sheet, columns: ColumnMap) -> bool:
+    """The user's word on a file's columns outranks their names, unless we wrote the file."""
+    named = {ours: name for ours, name in named_columns(columns).items() if not name[0].isdigit()}
+    headers = (cells for cells in sheet.head.values() if not {"format", "status"} <= set(cells))
+    return bool(named) and any(len(find_mapped(named, each)) == len(named) for each in headers)
 
 
 def _usable_rows(path: Path, frame: pd.DataFrame, problems: Problems) -> pd.DataFrame:

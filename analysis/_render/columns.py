@@ -6,6 +6,7 @@ from analysis._points.labels import (
     common_label,
     count_noun,
     for_one_iteration,
+    is_unnamed_time,
     iterations_of_a_call,
     span_text,
     telling_keys,
@@ -29,8 +30,7 @@ def stored(runs: Sequence[Run], name: str, shown: Shown = Shown.NOWHERE_ELSE) ->
     if name.startswith(PHASE) or (name in COLUMNS and COLUMNS[name].unit):
         declared, numbers = Metric.named(name).column, [run.number(name) for run in runs]
         return Column(name, numbers, shown, measured_in(declared.unit, numbers), declared.label)
-    # A plain table has no process grid.
-    values = [None if run.is_plain and name in ("px", "py") else run.cells[name] for run in runs]
+    values = [None if name in ("px", "py") and not run.pdims else run.cells[name] for run in runs]
     if is_spread(name):
         return Column(name, values, shown, OPTION, name.partition(".")[2])
     return Column(name, values, shown, label=_LABELS.get(name, ""))
@@ -45,7 +45,7 @@ def with_series(runs: Sequence[Run], keys: Sequence[str], columns: list[Column])
     """Put the kernel before the columns, and after them its options and all that tells it apart."""
     # Inherited variables are many, so they are left to the keys that tell series apart.
     options = [*spread_columns(runs[0].cells, "options"), *spread_columns(runs[0].cells, "xla")]
-    counted = ["counted"] if any(run.is_plain for run in runs) else []
+    counted = ["counted"] if any(run.cells["counted"] for run in runs) else []
     return [
         *all_stored(runs, ("function", "precision", "backend")),
         *columns,
@@ -120,7 +120,7 @@ def value_sentence(points: Sequence[Point], metric: Metric) -> str:
     runs += for_one_iteration(points, metric)
     if metric.name not in STATISTICS:
         return f"{metric.column.label} is from {runs}."
-    if all(point.is_plain for point in points):
+    if is_unnamed_time(points, metric):
         return f"Each time is from {runs}."
     if iterations_of_a_call(points, metric):
         return f"Each time is from the {STATISTICS[metric.name]} call of {runs}."

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from pylatexenc.latexencode import (
 
 from analysis._render.exhibit import Exhibit
 from analysis._render.paper import MARKS, PaperColumn, caption_of, paper_columns
+from analysis.records.errors import InputError
 from analysis.records.text import one_line
 
 # In points: the column of the article class under `twocolumn`, which is narrower than a journal's.
@@ -50,6 +52,11 @@ _OWN_SPELLINGS = {
     "¶": r"$^\P$",
     "–": "--",
 }
+# The rest need another font or a package, so they are written as their Unicode numbers.
+_BEYOND_PLAIN_LATEX = re.compile(
+    "[«»\N{CEDILLA}ÐÞðþĄąĐđĘęĮįŉŊŋŲųΫ]|"
+    f"[^ -~¡-žΑ-ΡΣ-ώΆΈ-ΊΌΎΏϑϕϖϱϵ⁰⁴-⁹₀-₉⁺⁻‐–—‘’“”•…′″€ℏℓ™←↑→↓↔⇒∂∆∇∈∏∑−∗√∝∞∫∼≃≈≠≡≤≥≪≫⊕⊗⊙⋅{MARKS}]"  # noqa: RUF001
+)
 _ENCODER = UnicodeToLatexEncoder(
     conversion_rules=[
         # Two hyphens would become a dash.
@@ -99,6 +106,10 @@ class _Layout:
 
 def as_latex(exhibit: Exhibit) -> str:
     """Write the float, or several if the rows are too many for a page."""
+    if not re.fullmatch(r"[-\w:./+ ]*", exhibit.label, re.ASCII):
+        raise InputError(
+            f"LaTeX cannot take {exhibit.label!r} as a --label: use letters, digits and : - _ . /."
+        )
     columns = paper_columns(exhibit)
     fitting = (each for each in _layouts(columns, exhibit) if each.width <= _COLUMN)
     wide = _Layout(columns, "footnotesize").with_text_broken(_PAGE)
@@ -113,7 +124,8 @@ def as_latex(exhibit: Exhibit) -> str:
     remarks = [r"% This needs \usepackage{booktabs}."]
     shown = [column.name for column in (*layout.above, *layout.columns)]
     if left_out := [column.name for column in columns if column.name not in shown]:
-        remarks.append(f"% To fit a column, it leaves out {', '.join(left_out)}: see --columns.")
+        names = _printable(", ".join(left_out))
+        remarks.append(f"% To fit a column, it leaves out {names}: see --columns.")
     return "\n".join([*remarks, *floats])
 
 
@@ -142,11 +154,16 @@ def _abbreviated(column: PaperColumn) -> PaperColumn:
 
 
 def _length(text: str) -> float:
-    return sum(_WIDTHS.get(character, _OTHER_WIDTH) for character in text)
+    return sum(_WIDTHS.get(character, _OTHER_WIDTH) for character in _printable(text))
+
+
+def _printable(text: str) -> str:
+    composed = unicodedata.normalize("NFC", " ".join(one_line(text).split()))
+    return _BEYOND_PLAIN_LATEX.sub(lambda match: f"(U+{ord(match[0]):04X})", composed)
 
 
 def _escaped(text: str) -> str:
-    return _ENCODER.unicode_to_latex(one_line(text))
+    return _ENCODER.unicode_to_latex(_printable(text))
 
 
 def _cell(text: str, marks: str, column: PaperColumn, layout: _Layout) -> str:
@@ -178,7 +195,7 @@ def _blocks(layout: _Layout, exhibit: Exhibit) -> Iterator[list[str]]:
     def heading(name: str) -> list[str]:
         return [
             rf"\multicolumn{{{len(cells)}}}{{@{{}}l@{{}}}}{{\emph{{{_escaped(part)}}}}} \\"
-            for part in textwrap.wrap(one_line(name), letters)
+            for part in textwrap.wrap(_printable(name), letters)
         ]
 
     total = [_RULE, *heading(names.pop()), rows.pop()] if exhibit.has_total else []

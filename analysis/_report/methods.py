@@ -14,7 +14,7 @@ from analysis._points.run import Run, shape_name
 from analysis._points.series import spread_columns
 from analysis._report.answers import Study
 from analysis._scaling.findings import describe_work
-from analysis.records.dims import NO_GRID, grown_option
+from analysis.records.dims import grown_option
 from analysis.records.flags import Flag
 from analysis.records.identity import Timing, json_object
 from analysis.records.metrics import Metric
@@ -68,8 +68,8 @@ def _describe_subject(runs: Sequence[Run]) -> str:
 def _describe_problem(runs: Sequence[Run]) -> Iterator[str]:
     """Describe what the kernel's name, its grid and its precision do not."""
     rows = [run.row for run in runs]
-    if has_own_shape(runs) and not all(run.is_plain and run.row.grid == NO_GRID for run in runs):
-        yield f"The problem was {'; '.join(sorted(set(map(_problem_in_own_terms, runs)))[:8])}."
+    if has_own_shape(runs) and (problems := set(map(_problem_in_own_terms, runs)) - {""}):
+        yield f"The problem was {'; '.join(sorted(problems)[:8])}."
     if own_axes(runs):
         yield f"The mesh was {_listed(row.mesh for row in rows)}."
     if narrow := {row.precision for row in rows if "float32" in row.dtypes} & set(_HALF_PRECISIONS):
@@ -84,13 +84,14 @@ def _describe_problem(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _problem_in_own_terms(run: Run) -> str:
-    share = run.grid_of_one_device
-    size = shape_name(run.grid) if share is None else f"{run.problem_at(share, 1)} per device"
+    share, size = run.grid_of_one_device, shape_name(run.grid)
+    if share is not None and (of_one := run.problem_at(share, 1)):
+        size = f"{of_one} per device"
     options = json_object(run.row.options) or {}
     others = (
         f"{name} {value}" for name, value in options.items() if name != grown_option(run.row.grow)
     )
-    return joined(size, *others) or "the kernel's own"
+    return joined(size, *others)
 
 
 def _describe_software(runs: Sequence[Run]) -> Iterator[str]:
@@ -161,7 +162,7 @@ def _describe_points(study: Study, runs: Sequence[Run]) -> Iterator[str]:
     if study.scaling:
         noun = count_noun(runs)
         base = f"{study.baseline} {noun}" if study.baseline else f"the fewest {noun} of its curve"
-        if not all(run.is_plain for run in runs):
+        if any(run.pdims for run in runs):
             yield "Each point uses the fastest process grid that was measured."
         yield f"Efficiency is relative to {base}."
         yield describe_work(curve for each in study.scaling for curve in each.curves)

@@ -131,7 +131,7 @@ def _panels(
 
 def _share_of(point: Point) -> tuple[str, float]:
     """Name and measure the problem of one device."""
-    if point.row.grid == NO_GRID and point.is_plain:
+    if point.row.grid == NO_GRID and not point.problem:
         # Without a grid, only the user's word says that the work grew.
         return "", 1
     grid, volume = point.grid_of_one_device, point.volume / point.devices

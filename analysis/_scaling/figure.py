@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
 from matplotlib.lines import Line2D
 
 from analysis._points.labels import common_label
@@ -23,6 +24,8 @@ from analysis.records.text import fitting_unit, joined, units_of
 _TITLES = {"strong": "Strong scaling", "weak": "Weak scaling", "size": "{} against size"}
 # More points than this in a panel leave no room for their labels.
 _CROWDED = 24
+# In inches, for each of several panels of efficiency.
+_HEIGHT_OF_A_SECOND = 1.3
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,9 @@ def draw_scaling(scaling: Scaling, look: Look | None = None, ax: Axes | None = N
     )
     handles = [pen.handle(label) for label, pen in pens.items() if label]
     has_efficiency = look.second_panel and ax is None
-    internode = has_efficiency and any(part.shows_internode for part in _parts(whole))
+    internode = has_efficiency and any(
+        second.shows_internode for part in _parts(whole) for second in part.seconds
+    )
     handles += panels.guides(whole, look.ideal, look.pdims, internode)
     with style.styled(look.dark):
         if ax is not None:
@@ -148,10 +153,12 @@ def _lay_out(
     heights = {"values": 2.9}
     if strips:
         heights["strip"] = 0.1 + 0.16 * max(len(part.curves) for part in parts)
-    has_second = look.second_panel and any(part.has_second for part in parts)
-    side_by_side = has_second and len(parts) == 1
-    if has_second and not side_by_side:
-        heights["second"] = 1.9
+    seconds = max(len(part.seconds) for part in parts) if look.second_panel else 0
+    side_by_side = seconds and len(parts) == 1
+    if side_by_side:
+        heights["values"] = max(2.9, _HEIGHT_OF_A_SECOND * seconds)
+    elif seconds:
+        heights["second"] = max(1.9, _HEIGHT_OF_A_SECOND * seconds)
     across = 2 if side_by_side or len(parts) == 4 else min(3, len(parts))
     down = math.ceil(len(parts) / across)
     # In a strip, each count needs the room of a name like 128x1.
@@ -162,22 +169,36 @@ def _lay_out(
     grid = figure.add_gridspec(len(ratios), across, height_ratios=ratios)
 
     placed = []
-    draw_second = panels.draw_time_per_point if whole.against_size else panels.draw_efficiency
     for index, part in enumerate(parts):
         block, column = divmod(index, across)
-        rows = enumerate(heights, start=block * len(heights))
-        wanted = [(row, name) for row, name in rows if name != "second" or part.has_second]
-        axes = {name: figure.add_subplot(grid[row, column]) for row, name in wanted}
+        cells = {name: grid[row, column] for row, name in enumerate(heights, block * len(heights))}
+        beside = grid[0, 1] if side_by_side else cells.pop("second", None)
+        axes = {name: figure.add_subplot(cell) for name, cell in cells.items()}
         _draw_values(axes["values"], part, look)
         if len(parts) > 1:
             axes["values"].set_title(part.curves[0].panel, fontweight="bold")
         if strips:
             panels.draw_pdims_strip(axes["strip"], part, axes["values"])
-        if side_by_side:
-            draw_second(figure.add_subplot(grid[0, 1]), part)
-        elif has_second and part.has_second:
-            draw_second(axes["second"], part)
-            axes["values"].set_xlabel("")
+        if beside and part.seconds:
+            _draw_seconds(figure, beside, part.seconds, axes["values"])
+            if not side_by_side:
+                axes["values"].set_xlabel("")
         placed.append((axes["values"], part))
     style.finish(figure, look.title or "", handles, grow=look.size is None)
     return figure, placed
+
+
+def _draw_seconds(figure: Figure, place: SubplotSpec, seconds: list[Panel], values: Axes) -> None:
+    """Draw them one above the other, each over the whole range of the values."""
+    cells = place.subgridspec(len(seconds), 1) if len(seconds) > 1 else None
+    for row, second in enumerate(seconds):
+        ax = figure.add_subplot(cells[row] if cells else place)
+        (panels.draw_time_per_point if second.against_size else panels.draw_efficiency)(ax, second)
+        if cells:
+            ax.set_xlim(values.get_xlim())
+            ax.set_xticks(
+                values.get_xticks(), [each.get_text() for each in values.get_xticklabels()]
+            )
+            ax.set_ylabel(ax.get_ylabel().replace(" vs ", "\nvs "))
+            if row < len(seconds) - 1:
+                ax.set_xlabel("")

@@ -13,7 +13,7 @@ from matplotlib.markers import CARETDOWN, CARETUP
 from analysis._points.curve import Curve
 from analysis._points.labels import count_noun, own_axes
 from analysis._points.point import Point
-from analysis._points.run import count_text
+from analysis._points.run import grouped
 from analysis._render.annotate import NOTE_SIZE, Note
 from analysis._render.marks import Mark, draw_marks, point_guides
 from analysis._render.style import GUIDE, Pen, fixed_ticks, guide, ink, plain, plain_log_ticks
@@ -77,16 +77,14 @@ class Panel:
         }
 
     @property
-    def with_efficiency(self) -> "Panel":
-        """The curves that have an efficiency to show. A single point is its own baseline."""
-        return replace(
-            self, curves=[each for each in self.curves if each.baseline and len(each.points) > 1]
-        )
-
-    @property
-    def has_second(self) -> bool:
-        """Whether there is anything for a second panel."""
-        return self.against_size or bool(self.with_efficiency.curves)
+    def seconds(self) -> list["Panel"]:
+        """The panels beside the values. Efficiencies share one only if they share a baseline."""
+        if self.against_size:
+            return [self]
+        # A single point is its own baseline.
+        lines = (curve for curve in self.curves if curve.baseline and len(curve.points) > 1)
+        by_baseline = grouped(lines, lambda curve: curve.baseline_devices or 0)
+        return [replace(self, curves=by_baseline[count]) for count in sorted(by_baseline)]
 
     @property
     def shows_internode(self) -> bool:
@@ -147,10 +145,9 @@ def draw_flipped(ax: Axes, panel: Panel, label: str, ideal: bool) -> None:
 
 
 def draw_efficiency(ax: Axes, panel: Panel) -> None:
-    """Draw the efficiency, with its baseline named on the axis."""
-    shows_internode, panel = panel.shows_internode, panel.with_efficiency
+    """Draw the efficiency of curves that have one baseline, which the axis names."""
     _draw_curves(ax, panel, Curve.efficiency)
-    if shows_internode:
+    if panel.shows_internode:
         beyond = replace(panel, curves=[curve.beyond_one_node for curve in panel.curves])
         for curve, x, pen in beyond.lines():
             efficiencies = [curve.efficiency(point).value for point in curve.points]
@@ -159,9 +156,8 @@ def draw_efficiency(ax: Axes, panel: Panel) -> None:
     ax.set_ylim(0, max(1.1, ax.get_ylim()[1]))
     _mark_cut_intervals(ax, panel, Curve.efficiency)
     ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
-    count, *others = {curve.baseline.devices for curve in panel.curves if curve.baseline}
-    against = "first point" if others else count_text(count, count_noun(panel.points))
-    ax.set_ylabel(f"Efficiency vs {against}")
+    [count, *_] = (curve.baseline.count for curve in panel.curves if curve.baseline)
+    ax.set_ylabel(f"Efficiency vs {count}")
 
 
 def _mark_cut_intervals(ax: Axes, panel: Panel, y: _Height) -> None:

@@ -10,6 +10,8 @@ SIZE_NAMES = ("x", "y", "z")
 DEFAULT_AXES = ("x", "y")
 # The `grid` column of a kernel whose sizes are its options.
 NO_GRID = "none"
+# The `mesh` column of a run whose process grid is not known.
+NO_MESH = "unknown"
 
 _OPTION = "kernel."
 

@@ -319,7 +319,7 @@ class Row:
         Role.TRACED, "Longest compute time", "The `compute_time` of the device that has the most"
     )
     counted: str = _text(
-        Role.SETTING, "What `devices` counts in a plain table: `devices`, `ranks` or `nodes`"
+        Role.SETTING, "What `devices` counts in a plain table, such as `ranks` or `threads`"
     )
     program: str = _text(
         Role.SOURCE, "A hash of the lowered program, with its constants and its arguments' shapes"

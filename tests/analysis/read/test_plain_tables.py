@@ -57,31 +57,33 @@ def test_count_and_time_are_enough(analyse):
         "gpus,time\n2,1.5 min\n4,1500ms\n",
         ",gpus,ranks,seconds\n0,2,2,90\n1,4,4,1.5\n",
         "gpus,seconds\n2,90\ngpus,seconds\n4,1.5\n",
+        "gpus,seconds\n2,90\ngpus,ms\n4,1500\n",
         "function,backend,precision,devices,time_ms\nf,nccl,float32,2,90000\nf,nccl,float32,4,1500\n",
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_usual_headers_and_units_are_known(text):
     runs = analysis.load(save("runs.csv", text))
     assert runs[["devices", "median_time"]].to_numpy().tolist() == [[2, 90e3], [4, 1.5e3]]
 
 
 @pytest.mark.parametrize(
-    ("header", "words"),
+    ("header", "flags"),
     [
-        ("gpus,time,x1", "unit of time"),
-        ("gpus,mean_time,x1", "--map time=mean_time:UNIT"),
-        ("gpus,time_min,x1", "unit of time_min"),
-        ("gpus,kernel_ms,wall_ms", "may be the time (kernel_ms, wall_ms)"),
-        ("gpus,seconds,compile_time", "may be the time (seconds, compile_time)"),
-        ("gpus,ranks,seconds", "may be the devices (gpus, ranks)"),
-        ("rank,seconds,x1", "--map devices=COLUMN"),
-        ("gpus,gb_s,steps_per_sec", "--map time=COLUMN:UNIT"),
-        ("gpus,gpu_hours,h", "--map time=COLUMN:UNIT"),
+        ("gpus,time,x1", ["time=time:UNIT"]),
+        ("gpus,mean_time,x1", ["time=mean_time:UNIT"]),
+        ("gpus,time_min,x1", ["time=time_min:UNIT"]),
+        ("gpus,kernel_ms,wall_ms", ["time=kernel_ms", "time=wall_ms"]),
+        ("gpus,seconds,compile_time", ["time=seconds", "time=compile_time:UNIT"]),
+        ("gpus,ranks,seconds", ["devices=gpus", "ranks=ranks"]),
+        ("rank,seconds,x1", ["devices=rank"]),
+        ("gpus,gb_s,steps_per_sec", ["rate=gb_s", "rate=steps_per_sec"]),
     ],
 )
-def test_nothing_is_guessed(analyse, header, words):
+def test_nothing_is_guessed(analyse, header, flags):
     done = analyse("table", save("runs.csv", f"{header}\n1,8,3\n2,4,3\n"))
-    assert_refused(done, words, f"Its columns are {header.replace(',', ', ')}: add --map")
+    assert_refused(done, header.replace(",", ", "))
+    assert re.findall(r"--map (\S+?)\.?\s", done.stderr) == flags
 
 
 def test_map_names_the_rest(analyse):
@@ -172,7 +174,8 @@ def test_weak_scaling_with_and_without_a_grid(analyse):
     of_one = "scaling,gpus,grid,seconds\nweak,1,64x64,8\nweak,4,64x64,10\n"
     assert table(of_one, "weak")[["x", "efficiency"]].to_numpy().tolist() == [[64, 1], [128, 0.8]]
     batches = save("runs.csv", "gpus,batch,seconds\n1,32,8\n2,64,10\n")
-    assert "batch grows with the count" in analyse("table", batches).stderr
+    assert_refused(analyse("table", batches), "batch", "--map scaling=weak")
+    assert "80%" in analyse("table", batches, "--scaling", "weak").stdout
 
 
 def test_predict_works_with_and_without_a_grid_or_nodes(analyse):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from synthetic import jhp_line, row, save, write
 
 import analysis
-from analysis._read.text import MAX_BYTES
+from analysis._read.sheet import MAX_BYTES
 from analysis.records.directory import write_row
 from analysis.records.errors import InputError
 from analysis.records.schema import Row
@@ -148,8 +148,8 @@ def test_ranks_are_folded_by_the_slowest(header):
         ("0,64,64,64,2,1,NCCL,1,0.25\n", "P9"),
         ("", "is empty"),
         (HEADER, "has no rows"),
-        ("a,b\n1,2\n", "Its columns are a, b"),
-        ("1,2\n3,4\n", "neither a header"),
+        ("a,b\n1,2\n", "has the columns a, b"),
+        ("1,2\n3,4\n", "has no header"),
         (b"PK\x03\x04", "save it as CSV"),
         (C19.replace("py,", "q,"), "line 1: the header lacks py"),
         (C19.replace("max_time", "Min Time"), "min_time 2 times"),

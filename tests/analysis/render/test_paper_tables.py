@@ -122,7 +122,6 @@ def test_narrow_budget_keeps_what_its_total_is_made_of(analyse, study):
 
 
 def test_every_table_compiles_and_fits_a_column(analyse, study):
-    pdflatex = required_program("pdflatex")
     one = "--where", "precision=float32,backend=nccl"
     odd = [row(t, n, function=f"{AWKWARD}{k}") for k in "12" for n in (1, 2) for t in (3, 4)]
     doubts = ["noisy", "busy_cores", "unchecked", "shared_node", "few_cores"]
@@ -157,10 +156,34 @@ def test_every_table_compiles_and_fits_a_column(analyse, study):
     ]
     for table in tables:
         assert r"\begin{table}" in table, table
+    log = typeset(tables)
+    assert "Overfull" not in log and "too large" not in log, log
+
+
+def test_any_text_compiles(analyse):
+    characters = [chr(code) for code in (*range(32, 0x500), *range(0x2000, 0x2300))] + [*"中😀"]
+    names = ["".join(characters[start : start + 40]) for start in range(0, len(characters), 40)]
+    rows = [row(8 / n, n, function=f"f{name}") for name in names for n in (1, 2)]
+    latex = analyse("table", write(Path("runs.csv"), rows), "--format", "latex").stdout
+    assert latex.isascii() and "Missing character" not in typeset([latex])
+
+
+def test_greek_stays_greek_and_what_latex_lacks_is_not_dropped(analyse):
+    rows = [row(8 / n, n, function="ΛCDM μ≥0.8 Müller 中") for n in (1, 2)]
+    latex = analyse("table", write(Path("runs.csv"), rows), "--format", "latex").stdout
+    assert all(text in latex for text in (r"\Lambda", r"\mu", r"\geq", r"\"u", "U+4E2D"))
+
+
+def test_label_that_would_break_latex_is_refused(analyse, study):
+    assert_refused(analyse("table", study, "--format", "latex", "--label", "tab:5%_a}"), "--label")
+
+
+def typeset(tables):
+    """Return what pdflatex logs for a paper with these tables."""
     preamble = "\\documentclass[twocolumn]{article}\\usepackage{booktabs}\\begin{document}\n"
     # A caption is prose, whose line breaks are the author's matter.
     save("paper.tex", preamble, "\\sloppy\n", "\\clearpage\n".join(tables), "\\end{document}\n")
-    command = [pdflatex, "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    command = [required_program("pdflatex"), "-interaction=nonstopmode", "-halt-on-error", "paper"]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout
-    assert "Overfull" not in done.stdout and "too large" not in done.stdout, done.stdout
+    return Path("paper.log").read_text(errors="replace")

@@ -13,8 +13,9 @@ from commands import FEW_CALLS, ROOT, SUPPORT, rows, run, step, verdicts
 
 from analysis.records.cards import cards
 from analysis.records.schema import COLLECTIVE_KINDS
+from runner import _stored
 from runner._plan.config import CONF
-from runner._preflight.worker_output import Findings
+from runner._preflight.worker_output import FINDINGS, Findings
 
 pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("workdir")]
 
@@ -136,7 +137,8 @@ def test_jaxpm_gets_an_answer_with_and_without_its_host_callback():
     assert (guarded["fits"], plain["fits"], plain["compiler"]) == ("no", "yes", "cuda")
     assert guarded["compiler"] == "cpu" and "calls back to the host" in guarded["reason"]
     assert "hidden_gather" in guarded["warnings"]
-    callbacks = [Findings.read(folder).callback for folder in Path("out/preflight").iterdir()]
+    paths = Path("out/preflight").glob(f"*/{FINDINGS}")
+    callbacks = [_stored.read(path, Findings).callback for path in paths]
     assert sorted(callbacks) == [0, pytest.approx(192 * GIB)]
 
 
