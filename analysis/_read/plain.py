@@ -30,6 +30,7 @@ from analysis.records.errors import InputError
 from analysis.records.schema import TIMES
 
 _POWER = re.compile(r"(\d+)\s*(?:\^|\*\*)([23])")
+_SUMMARY = re.compile(r"(?i)(grand |sub)?totals?:?|sum|mean|average")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -52,8 +53,11 @@ def read_plain(sheet: Sheet, path: Path, columns: ColumnMap) -> tuple[pd.DataFra
             raise _refusal(path, table, questions)
         mark = _decimal_mark(table.cells, meanings, sheet.delimiter, columns, path)
         used = {meaning.header for name, meaning in meanings.items() if name != "scaling"}
+        summaries = _summary_lines(table.cells, meanings)
         for (line, cells), section in zip(table.cells.iterrows(), table.sections, strict=True):
             try:
+                if line in summaries:
+                    raise ValueError("it sums up other rows")
                 runs.append(_read_run(cells, meanings, mark) | {"section": section})
                 others.append({name: cell for name, cell in cells.items() if name not in used})
             except ValueError as error:
@@ -71,6 +75,13 @@ def _refusal(path: Path, table: Table, questions: list[str]) -> InputError:
         start = f"{path} has no header, so its columns go by their positions. It"
     units = " UNIT is ns, us, ms, s, min or h." if ":UNIT" in said else ""
     return InputError(f"{start} {said}.{units}")
+
+
+def _summary_lines(cells: pd.DataFrame, meanings: Meanings) -> pd.Index:
+    """Find the rows that add up the counts too. A `total` at a count of other rows is a phase."""
+    counts = cells[next(meanings[name].header for name in headers.NOUNS if name in meanings)]
+    is_named = cells.apply(lambda column: column.str.fullmatch(_SUMMARY)).any(axis="columns")
+    return cells.index[is_named & ~counts.isin(counts[~is_named]) & (not is_named.all())]
 
 
 def _decimal_mark(

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from analysis._read.cells import Problems
-from analysis._read.headers import count_in, is_usual
-from analysis._read.numbers import is_value
+from analysis._read.headers import count_in, is_usual, usual_name
+from analysis._read.numbers import UNITS, is_value
 from analysis._read.sheet import Rows, Sheet
 
 # The column that a table with a column for each count has all its values in.
 _VALUE = "value"
 _BELOW_ALL_HEADINGS = 99
+# A cell of a row of units, which is empty or a dash under a column that has none.
+_UNIT = re.compile(rf"[-#]?|[(\[].*[)\]]|(\w+/)?({UNITS})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +53,8 @@ def find_tables(sheet: Sheet) -> tuple[list[Table], Problems]:
             if _fits(section.headers, cells):
                 by_header[section.headers].append((line, cells, section))
             else:
-                width = sum(map(bool, section.headers))
-                problems[line] = f"it has {sum(map(bool, cells))} values, and not {width}"
+                width = max(2, sum(map(bool, section.headers)))
+                problems[line] = f"it does not have {width} values, but {sum(map(bool, cells))}"
     return [_table(headers, found) for headers, found in by_header.items()], problems
 
 
@@ -70,6 +72,9 @@ def _sections(sheet: Sheet) -> list[Section]:
         filled = [cell for cell in cells if cell]
         if not "".join(cells).strip("-=:+") or re.match(r"#\s*\d", filled[0]):
             continue
+        if _fits(texts.get(line - 1, []), cells) and all(map(_UNIT.fullmatch, cells)):
+            texts[line - 1] = list(map(_with_unit, texts[line - 1], cells))
+            continue
         last, values = sections[-1] if sections else None, sum(map(is_value, filled))
         headers = [*list(texts.values())[-2:], *([list(last.headers)] if last else [])]
         # A run that failed may have no number, and a new header needs no blank line above it.
@@ -84,6 +89,11 @@ def _sections(sheet: Sheet) -> list[Section]:
             texts = {}
         sections[-1].rows[line] = cells
     return sections
+
+
+def _with_unit(header: str, cell: str) -> str:
+    unit = cell.strip("-#()[]")
+    return f"{header} ({unit})" if unit and not usual_name(header) else header
 
 
 def _is_a_header(cells: list[str], last: Section | None) -> bool:

@@ -58,6 +58,8 @@ CASES = [
     ),
     ("machines.csv", f"Alpha\n{FALLING}\nBeta\n{FALLING}", {"strong": TRUE * 2}, []),
     ("units.csv", "gpus,minutes\n2,1\n\ngpus,ms\n4,40000\n8,30000\n", STRONG, []),
+    ("unit_row.csv", "gpus,time\n-,[min]\n2,6\n4,4\n8,3\n", STRONG, []),
+    ("phase.csv", "of,np,s\ntotal,2,60\ntotal,4,40\ntotal,8,30\n", STRONG, []),
     ("edge.csv", "size,np,seconds\n10,2,30\n20,8,40\n40,32,60\n", WEAK, ["grid=size:square"]),
     ("batch.csv", "gpus,batch,s\n2,16,30\n4,32,40\n8,64,60\n", WEAK, ["scaling=weak"]),
     ("tokens.csv", "gpus,tokens_sec\n2,200\n4,300\n8,400\n", STRONG, []),
@@ -115,6 +117,11 @@ def test_rate_is_shown_as_the_file_has_it(analyse):
     done = analyse("table", save("runs.csv", "gpus,tokens/s\n2,200\n4,300\n"), "--format", "csv")
     found = pd.read_csv(io.StringIO(done.stdout))
     assert list(found["rate"].round(6)) == [200, 300] and set(found["unit"]) == {"tokens"}
+
+
+def test_row_of_totals_is_no_run(analyse):
+    done = analyse("table", save("runs.csv", "code,gpus,s\na,2,60\na,4,40\na,8,30\nTotal,14,130"))
+    assert efficiencies(analyse, done) == STRONG and "line 5 is left out: it sums" in done.stderr
 
 
 def test_equal_rows_are_repeats():

@@ -1,6 +1,7 @@
 """The output of nccl-tests. The logs are made up here, in its layouts, with known times."""
 
 import io
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -62,8 +63,12 @@ def bandwidths(analyse, *paths):
         ("a.txt", "$ ./all_gather_perf -b 1K\n" + log("all_gather", named=False), "all_gather"),
         ("site.log", "".join(f" 0: {line}\n" for line in log().split("\n")), "all_reduce"),
         ("site.log", log().replace("-1 ", "-1 n0:7:9 [0] NCCL INFO Ring\n", 2), "all_reduce"),
+        ("site.log", re.sub("(?m)^|(?<=-1)", "[1,0]<stdout>:", log()), "all_reduce"),
+        ("site.log", log("alltoall", old=True).replace(" none ", " "), "all_to_all"),
+        # With a search that is quadratic in a line's length, this one would take hours.
+        ("site.log", "".join(f"{c * 10**6} NCCL \n" for c in "a_ 1:") + log(), "all_reduce"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_times_give_the_sites_own_figures(analyse, name, text, function):
     found = bandwidths(analyse, save(name, text))
@@ -88,8 +93,10 @@ def test_one_log_may_hold_several_tests_and_a_folder_other_logs(analyse):
         (log(listed=4), "not those of all_reduce on the 4 listed ranks"),
         (log(listed=0), "`Using devices`"),
         (log().replace(" time ", " cputime "), "-C 1"),
+        (log("broadcast", named=False).replace(" -1 ", " 0 "), "no collective like broadcast"),
+        (log("hypercube"), "no collective like hypercube"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_log_that_leaves_it_open_is_refused(analyse, text, words):
     assert_refused(analyse("table", save("site.log", text)), words)
@@ -100,6 +107,27 @@ def test_wrong_result_has_no_time_and_a_cut_line_is_named(analyse):
     assert list(runs["status"]) == ["wrong", "ok", "ok", "ok"] and runs["mean_time"].count() == 3
     cut = log().partition("\n# Avg")[0][:-30]
     assert "cut short" in analyse("table", save("site.log", cut)).stderr
+
+
+def test_older_log_that_failed_its_validation_is_wrong_throughout():
+    runs = analysis.load(save("site.log", log(old=True), "# Out of bounds values : 4 FAILED\n"))
+    assert list(runs["status"]) == ["wrong"] * len(SIZES)
+
+
+@pytest.mark.parametrize(
+    ("headings", "column"),
+    [(["NCCL_ALGO=Ring\n", "NCCL_ALGO=Tree\n"], "env"), (["", ""], "options")],
+)
+def test_runs_in_one_log_do_not_pool(analyse, headings, column):
+    path = save("site.log", *(heading + log() for heading in headings))
+    assert analysis.load(path)[column].nunique() == 2
+    assert len(bandwidths(analyse, path)) == 2 * len(SIZES)
+
+
+@pytest.mark.parametrize("line", ["NCCL version 2.29.2+cuda13", "# nccl-library=22902"])
+def test_version_is_read_in_either_spelling(line):
+    runs = analysis.load(save("site.log", log().replace("NCCL version 2.26.2+cuda12.8", line)))
+    assert set(runs["nccl_version"]) == {"2.29.2"}
 
 
 def test_site_stands_beside_our_own_collectives(analyse):

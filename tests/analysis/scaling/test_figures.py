@@ -61,6 +61,16 @@ def test_single_point_gets_no_efficiency_panel(load):
     assert figure.axes[1].get_xticks().tolist() == [1, 2]
 
 
+def test_curves_with_different_baselines_get_their_own_efficiency_panels(load):
+    rows = [row(8 / n, n, function="early") for n in (1, 2, 4)]
+    rows += [row(80 / n, n, function="late") for n in (2, 4)]
+    _, *seconds = analysis.plot_strong(load(rows)).axes
+    names = [" ".join(ax.get_ylabel().split()) for ax in seconds]
+    assert names == ["Efficiency vs 1 device", "Efficiency vs 2 devices"]
+    curves = [{tuple(line.get_xdata()) for line in ax.lines} - {(0, 1)} for ax in seconds]
+    assert curves == [{(1, 2, 4)}, {(2, 4)}]
+
+
 def test_interval_that_leaves_the_axis_is_marked(load):
     efficiency = analysis.plot_strong(load([row(8), row(9), row(3, 2), row(9, 2)])).axes[1]
     [mark] = [line for line in efficiency.lines if line.get_marker() == mpl.markers.CARETUP]
