@@ -48,7 +48,7 @@ def make_parser(program: str | None = None) -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="OURS=THEIRS[:UNIT]",
-        help="name a plain table's column, as in --map devices=ranks --map time=elapsed:s",
+        help="say what a plain table leaves open, as in --map time=elapsed:s --map scaling=weak",
     )
     tables.add_commands(commands, reading)
     report.add_command(commands, reading)

@@ -95,7 +95,9 @@ def read_peaks(path: Path) -> list[Device] | None:
 def _device(names: list[str], cells: list[str], mark: str | None, where: str) -> Device:
     if len(cells) < len(names) or any(cells[len(names) :]):
         raise InputError(f"{where} has {len(cells)} values, and the header {len(names)}.")
-    row, peaks = dict(zip(names, cells, strict=False)), {}
+    # A name that was pasted from a data sheet may have no-break spaces.
+    row = {name: " ".join(cell.split()) for name, cell in zip(names, cells, strict=False)}
+    peaks = {}
     for name in _FIELDS.keys() & row.keys():
         try:
             value = read_number(row[name], mark)

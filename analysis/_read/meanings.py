@@ -133,6 +133,7 @@ def _choose_count(
         whole = [name for name in unknown if cells[name].str.fullmatch(r"[1-9]\d*").mean() > 0.5]
         # Counts are mostly multiples of the smallest, as times rarely are.
         steps = {name: _numbers(cells[name]) / _numbers(cells[name]).min() for name in whole}
+        whole = [name for name in whole if steps[name].max() > 1] or whole
         whole = [name for name in whole if (steps[name] % 1).max() == 0] or whole
         flags = " or ".join(flag("devices", name) for name in whole)
         remedy = f": add {flags} if that is one" if whole else ", so it is no table of scaling"

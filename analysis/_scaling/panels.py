@@ -153,7 +153,7 @@ def draw_efficiency(ax: Axes, panel: Panel) -> None:
             efficiencies = [curve.efficiency(point).value for point in curve.points]
             ax.plot(x, efficiencies, color=pen.colour, **_INTERNODE)
     ax.axhline(1, color=GUIDE, zorder=1, **_IDEAL)
-    ax.set_ylim(0, max(1.1, ax.get_ylim()[1]))
+    ax.set_ylim(0, max(1.1, 1.05 * ax.get_ylim()[1]))
     _mark_cut_intervals(ax, panel, Curve.efficiency)
     ax.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
     [count, *_] = (curve.baseline.count for curve in panel.curves if curve.baseline)
