@@ -21,8 +21,8 @@ def load(
 
     A path is a sweep directory, a table of text, a workbook, a JSON file, the output of nccl-tests,
     a folder, or a glob. A line that cannot be used is named in a warning. `ignore` names options of
-    a kernel, or keys of a Timer's `extra_info`, that are not to keep rows apart. `columns` says what
-    a plain table leaves open, as in `{"devices": "P", "time": "elapsed:s", "scaling": "weak"}`.
+    a kernel, or keys of a Timer's `extra_info`, that are not to keep rows apart. `columns` says
+    what a plain table leaves open, as in `{"time": "elapsed:s", "scaling": "weak"}`.
     """
     return without_options(read_runs(find_sources(paths), DIALECT, columns), ignore)
 
