@@ -28,6 +28,7 @@ USUAL_NAMES |= {
 PERIODS = MILLISECONDS_IN | {"day": 8.64e7}
 
 _TIME_WORD = re.compile(r"(wall|run|elapsed|step|exec|total)?time|t|elapsed|wall(clock)?|duration")
+_RATE_WORD = re.compile("throughput|[mgtp]flops")
 # A column with one of these is a spread or a model's value, and nothing that was measured.
 _NOT_MEASURED = re.compile(r"std(d?ev)?|sd|sem|err(or)?|ci|var|ideal|expected|limit|start|end")
 _NOUN = "|".join(NOUNS.values())
@@ -42,6 +43,17 @@ _RECORD = re.compile(
     r"|id|index|unnamed\d*|date|timestamp|hosts?|hostname|nodelist|notes?|comments?"
     r"|.*(residual|loss|error|accuracy|checksum)|.*(speedup|efficiency|ideal).*"
 )
+_FAILURES = dict.fromkeys(["exit", "exitcode", "exitstatus", "returncode", "rc"], r"[-0:]*[1-9]")
+_FAILURES |= dict.fromkeys(
+    ["state", "status"],
+    r"(node.)?fail|time.?out|cancel|oom|out.of.me|error|crash|killed|preempted|running|pending",
+)
+# These state a unit that the rules for single words would miss. Nobody counts days in a nanosecond.
+_UNIT_BY_PHRASE = {
+    r"\bdays? per [nu]s\b": "day",
+    r"\b(h|hour) per [nu]s\b|\bhh? mm$": "h",
+    r"(?<!h )\bmm? ss$": "min",
+}
 
 
 def squeezed(header: str) -> str:
@@ -61,7 +73,8 @@ def _spaced(header: str) -> str:
 
 def usual_name(header: str) -> str:
     """Return the column of ours that it names, other than a time or a rate."""
-    name = squeezed(header)
+    # `GPU(s)` is a count, and `GPU (s)` is a time.
+    name = "" if re.search(r"\s[(\[]s[)\]]", header) else squeezed(header)
     return next((ours for ours, usual in USUAL_NAMES.items() if re.fullmatch(usual, name)), "")
 
 
@@ -78,6 +91,12 @@ def is_a_step(header: str) -> bool:
 def is_a_record(header: str) -> bool:
     """Say whether a column tells repeats apart, records what happened, or follows from the time."""
     return bool(_RECORD.fullmatch(squeezed(header)))
+
+
+def says_it_failed(header: str, cell: str) -> bool:
+    """Say whether the cell is an exit code or a state that belongs to no finished run."""
+    failures = _FAILURES.get(squeezed(header))
+    return bool(failures and re.match(failures, cell, re.IGNORECASE))
 
 
 def count_in(header: str) -> tuple[str, str, str] | None:
@@ -101,7 +120,7 @@ def measure_of(header: str) -> str:
         return "cost"
     # Seconds for each simulated day are a time, and simulated nanoseconds in a day are a rate.
     is_a_time = any(map(_TIME_WORD.fullmatch, leading)) or PERIODS.get(unit_in(header), 0) >= 1
-    if not is_a_time and (_PERIOD.search(text) or "throughput" in leading):
+    if not is_a_time and (_PERIOD.search(text) or any(map(_RATE_WORD.fullmatch, leading))):
         return "rate"
     is_open = re.search(rf"\b({_WORK_OR_PHASE}) (s|sec)$", text)
     return "time" if (is_a_time or unit_in(header)) and not is_open else ""
@@ -109,6 +128,9 @@ def measure_of(header: str) -> str:
 
 def unit_in(header: str) -> str:
     """Return the unit of time that a header states beyond doubt, or else nothing."""
+    for phrase, unit in _UNIT_BY_PHRASE.items():
+        if re.search(phrase, _spaced(header)):
+            return unit
     words = _spaced(header).split()
     names_a_time = any(map(_TIME_WORD.fullmatch, words))
     if "per" in words and not names_a_time:

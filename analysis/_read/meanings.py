@@ -21,7 +21,7 @@ CHOICES = {"scaling": ("strong", "weak"), "decimal": ("point", "comma")}
 SIZES_IN = {"square": 2, "cube": 3}
 _MEASURES = {"time", "rate", "cost", "median_time", "min_time", "mean_time"}
 _COUNTS = {*headers.NOUNS, "devices_per_node"}
-_MAPPABLE = ("time", "rate", *headers.USUAL_NAMES, *CHOICES)
+_MAPPABLE = ("time", "rate", "cost", "items", *headers.USUAL_NAMES, *CHOICES)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def find_mapped(columns: ColumnMap, names: list[str]) -> Meanings:
 def _require_known_unit(ours: str, unit: str) -> None:
     if ours == "grid":
         is_known, choices = unit in SIZES_IN, "cube or square"
-    elif ours in ("time", "rate", *TIMES):
+    elif ours in ("time", "rate", "cost", *TIMES):
         is_known, choices = unit in headers.PERIODS, "ns, us, ms, s, min, h or day"
     else:
         is_known, choices = False, "no unit"
@@ -161,7 +161,8 @@ def _choose_measure(
     """Take a time, or else a rate, or else a cost."""
 
     def needs_a_unit(header: str) -> bool:
-        return not headers.unit_in(header) and not any(map(_states_its_unit, cells[header]))
+        stated = headers.unit_in(header) or headers.cost_unit(header)
+        return not stated and not any(map(_states_its_unit, cells[header]))
 
     def flag_for(name: str, header: str) -> str:
         return flag(name, header + ":UNIT" * (name != "rate" and needs_a_unit(header)))
@@ -183,5 +184,5 @@ def _choose_measure(
         )
         yield f"names no time and no rate{remedy if names else ''}"
     for name, meaning in meanings.items():
-        if name in ("time", *TIMES) and not meaning.unit and needs_a_unit(meaning.header):
+        if name in ("time", "cost", *TIMES) and not meaning.unit and needs_a_unit(meaning.header):
             yield f"does not say the unit of {meaning.header}: add {flag_for(name, meaning.header)}"

@@ -15,8 +15,12 @@ MILLISECONDS_IN = {
 UNITS = "|".join(MILLISECONDS_IN)
 
 _WITH_UNIT = re.compile(rf"(.{{0,40}}\d)\s*({UNITS})", re.IGNORECASE)
-# As sacct writes an elapsed time.
-_CLOCK = re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
+# Days, hours, minutes and seconds, as sacct writes an elapsed time, and as the shell's `time` does.
+_CLOCKS = (
+    re.compile(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)"),
+    re.compile(r"(?:(\d+)d ?)?(?:(\d+)h ?)?(\d+)m ?(\d+(?:[.,]\d+)?)s"),
+)
+_SIXTIETHS = re.compile(r"(\d+):([0-5]\d(?:\.\d+)?)")
 _MISSING = ("", "N/A", "n/a", "NA", "#N/A", "None", "NaN", "nan", "null", "NULL", "-")
 
 
@@ -76,10 +80,18 @@ def is_number(cell: str) -> bool:
 
 
 def without_unit(cell: str) -> tuple[str, str]:
-    """Split a cell such as `1.5 s` into its number and its unit. `01:20:00` has the unit `s`."""
-    if clock := _CLOCK.fullmatch(cell):
+    """Split a cell such as `1.5 s` or `1.5 ± 0.1 s` into its number and its unit.
+
+    `01:20:00` has the unit `s`. `1:30` is 1.5, and has none: it may be minutes or hours.
+    """
+    if "±" in cell:
+        (text, unit), (_, unit_of_spread) = map(without_unit, re.split(r" ?± ?", cell)[:2])
+        return text, unit or unit_of_spread
+    if clock := _CLOCKS[0].fullmatch(cell) or _CLOCKS[1].fullmatch(cell):
         days, hours, minutes, seconds = (float(n.replace(",", ".")) for n in clock.groups("0"))
         return f"{round((((24 * days + hours) * 60 + minutes) * 60 + seconds) * 1e6)}e-6", "s"
+    if clock := _SIXTIETHS.fullmatch(cell):
+        return f"{round((int(clock[1]) + float(clock[2]) / 60) * 1e12)}e-12", ""
     match = _WITH_UNIT.fullmatch(cell)
     return (match[1], match[2].lower()) if match else (cell, "")
 

@@ -29,6 +29,8 @@ from analysis.records.dims import Dims, parse_dims
 from analysis.records.errors import InputError
 from analysis.records.schema import TIMES
 
+# A table has several only if the user named them, and then the first counts.
+_MEASURES = ("cost", "rate", "time", *TIMES)
 _POWER = re.compile(r"(\d+)\s*(?:\^|\*\*)([23])")
 _SUMMARY = re.compile(r"(?i)(grand |sub)?totals?:?|sum|mean|average")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -53,8 +55,11 @@ def read_plain(sheet: Sheet, path: Path, columns: ColumnMap) -> tuple[pd.DataFra
             raise _refusal(path, table, questions)
         mark = _decimal_mark(table.cells, meanings, sheet.delimiter, columns, path)
         used = {meaning.header for name, meaning in meanings.items() if name != "scaling"}
-        summaries = _summary_lines(table.cells, meanings)
-        for (line, cells), section in zip(table.cells.iterrows(), table.sections, strict=True):
+        count = next(meanings[name].header for name in headers.NOUNS if name in meanings)
+        measures = [each.header for name, each in meanings.items() if name in _MEASURES]
+        filled = _filled_down(table.cells, count, measures)
+        summaries = _summaries(table.cells, count)
+        for (line, cells), section in zip(filled.iterrows(), table.sections, strict=True):
             try:
                 if line in summaries:
                     raise ValueError("it sums up other rows")
@@ -77,9 +82,20 @@ def _refusal(path: Path, table: Table, questions: list[str]) -> InputError:
     return InputError(f"{start} {said}.{units}")
 
 
-def _summary_lines(cells: pd.DataFrame, meanings: Meanings) -> pd.Index:
+def _filled_down(cells: pd.DataFrame, count: str, measures: list[str]) -> pd.DataFrame:
+    """Repeat what is written only where the counts begin again, as merged cells are saved."""
+    begins = ~(pd.to_numeric(cells[count], errors="coerce").diff() >= 0)
+    merged = [
+        name
+        for name, column in cells.drop(columns=[count, *measures]).items()
+        if column.iloc[0] and (begins | (column == "")).all()
+    ]
+    return cells.assign(**{name: cells[name].replace("", None).ffill() for name in merged})
+
+
+def _summaries(cells: pd.DataFrame, count: str) -> pd.Index:
     """Find the rows that add up the counts too. A `total` at a count of other rows is a phase."""
-    counts = cells[next(meanings[name].header for name in headers.NOUNS if name in meanings)]
+    counts = cells[count]
     is_named = cells.apply(lambda column: column.str.fullmatch(_SUMMARY)).any(axis="columns")
     return cells.index[is_named & ~counts.isin(counts[~is_named]) & (not is_named.all())]
 
@@ -111,6 +127,9 @@ def _decimal_mark(
 
 def _read_run(cells: Mapping[str, str], meanings: Meanings, mark: str | None) -> dict[str, Any]:
     """Return a line's values under our names. The ValueError says what is wrong with it."""
+    for header, cell in cells.items():
+        if headers.says_it_failed(header, cell):
+            raise ValueError(f"its {header} is {cell[:40]}")
     values = {}
     for name, meaning in meanings.items():
         try:
@@ -124,11 +143,12 @@ def _read_run(cells: Mapping[str, str], meanings: Meanings, mark: str | None) ->
             counts["devices" if is_of_gpus else "ranks"] = counts["nodes"] * per_node
         counts.setdefault("nodes", math.ceil(max(counts.values()) / per_node))
     counted = min(counts, key=lambda name: name == "nodes")
-    measure = next(name for name in ("time", "rate", "cost", *TIMES) if name in meanings)
+    measure = next(name for name in _MEASURES if name in meanings)
     header = meanings[measure].header
-    share = (
-        counts.get(headers.shared_by(header), counts[counted]) if headers.shared_by(header) else 1
-    )
+    sharer = headers.shared_by(header)
+    share = counts.get(sharer, counts[counted]) if sharer or measure == "cost" else 1
+    if "items" in values:
+        values["unit"] = meanings["items"].header
     if measure == "rate":
         # The time is that of one item, so every efficiency follows from the rates alone.
         rate = values["rate"] * share
@@ -155,10 +175,10 @@ def _read_cell(cell: str, name: str, meaning: Meaning, mark: str | None) -> Any:
         return cell if name == "function" else cell.lower()
     if name == "grid":
         return _read_grid(cell, meaning.unit, mark)
-    if name not in ("time", "rate", "cost", *TIMES):
+    if name not in _MEASURES:
         return _read_count(cell, mark)
     # A cell's own unit wins over the column's.
-    text, unit = (cell, "") if name == "rate" else without_unit(cell)
+    text, unit = (cell.partition("±")[0], "") if name == "rate" else without_unit(cell)
     value, header = read_number(text, mark), meaning.header
     if value < 0 or math.isinf(value):
         raise ValueError("must be a number of 0 or more")
@@ -167,6 +187,8 @@ def _read_cell(cell: str, name: str, meaning: Meaning, mark: str | None) -> Any:
     unit = unit or meaning.unit or headers.cost_unit(header) or headers.unit_in(header)
     if value >= 0 and not unit:
         raise ValueError("has no unit, as the cells around it have")
+    if cell.count(":") == 1 and headers.PERIODS[unit] < headers.PERIODS["min"]:
+        raise ValueError("may be minutes or hours: give the column the unit min or h")
     return value * headers.PERIODS.get(unit, 1)
 
 

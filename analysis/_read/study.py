@@ -27,7 +27,7 @@ from analysis.records.schema import COLUMNS, is_spread
 LABELS = ("function", "precision", "backend")
 
 _SCALINGS = CHOICES["scaling"]
-_HARDWARE = re.compile("core|thread|cpu|gpu|device|rank|task|proc|node|mem|^p[xyz]$")
+_HARDWARE = re.compile("core|thread|cpu|gpu|device|rank|task|proc|node|mem|^(p[xyz]?|q)$")
 # Sizes that are rounded to whole numbers follow the count only this closely.
 _TOLERANCE = 1.1
 _MOST_WORDS_OF_A_TITLE = 12
@@ -211,7 +211,7 @@ def _with_sizes(
     if scaling == "weak" and _follows(volumes, counts) and (volumes / counts).nunique() > 1:
         # Rounded sizes make one curve, whose efficiency counts the points that each run had.
         curve["grid"] = grid_text((round(volumes.iloc[0] / counts.iloc[0]),))
-        return curve if "rate" in curve else curve.assign(items=volumes, unit="points")
+        return curve if "items" in curve else curve.assign(items=volumes, unit="points")
     return curve
 
 
@@ -219,7 +219,7 @@ def _require_no_hint(
     curve: pd.DataFrame, values: pd.DataFrame, runs: pd.DataFrame, path: Path
 ) -> None:
     """Take a table for strong scaling only if nothing in it suggests otherwise."""
-    hints, remedy = [], f"{flag('scaling', 'weak')} if the work grew with the count"
+    hints, remedy = [], f"{flag('scaling', 'weak')} if the work grew in proportion to the count"
     titles = [text for section in set(runs["section"]) for text in section.titles]
     if "weak" in _mentioned([path.stem, *titles, *runs["measure"].unique(), *values]):
         hints.append("has the word weak in its name or its text")
@@ -234,8 +234,35 @@ def _require_no_hint(
             is_a_result = is_a_record(name) or measure_of(name)
             if (is_a_rate or not is_a_result) and _follows(work, curve["devices"]):
                 hints.append(f"suggests by {name} that the work grows with the count")
+    if not hints and "items" not in curve and _never_gets_faster(runs[runs["scaling"] == ""]):
+        hints.append("has times that never fall as the count grows")
+        remedy = ", ".join([remedy, *_other_readings(curve, values.loc[curve.index])])
     if hints:
         raise InputError(
             f"{path} {hints[0]}, but does not state its scaling: add {remedy}, "
             f"or {flag('scaling', 'strong')} if the work stayed the same."
         )
+
+
+def _never_gets_faster(runs: pd.DataFrame) -> bool:
+    if "median_time" not in runs:
+        return False
+    keys = [name for name in ("options", "grid", *LABELS) if name in runs]
+    times = runs.groupby([*keys, "devices"])["median_time"].median().dropna().groupby(level=keys)
+    is_flat = (times.first() < _TOLERANCE * times.min())[times.size() > 1]
+    return not is_flat.empty and bool(is_flat.all())
+
+
+def _other_readings(curve: pd.DataFrame, values: pd.DataFrame) -> list[str]:
+    """Return the flags for a table that states its work in a column, or whose times are costs."""
+    header, readings = curve["measure"].iloc[0], []
+    for name, column in values.items():
+        if column.dtype == "str" or column.nunique() < 2 or is_a_record(name):
+            continue
+        if measure_of(name) == "rate":
+            readings.append(f"{flag('rate', name)} to go by that rate")
+        elif not measure_of(name) and not _HARDWARE.search(squeezed(name)):
+            readings.append(f"{flag('items', name)} if the work is in proportion to that")
+    if measure_of(header) != "cost":
+        readings.append(f"{flag('cost', header)} if that is summed over the count")
+    return readings

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from analysis._read.cells import Problems
-from analysis._read.headers import count_in, is_usual, usual_name
+from analysis._read.headers import NOUNS, count_in, is_usual, usual_name
 from analysis._read.numbers import UNITS, is_value
 from analysis._read.sheet import Rows, Sheet
 
@@ -79,7 +79,9 @@ def _sections(sheet: Sheet) -> list[Section]:
         headers = [*list(texts.values())[-2:], *([list(last.headers)] if last else [])]
         # A run that failed may have no number, and a new header needs no blank line above it.
         follows = last and line - 1 in last.rows and (values or not _is_a_header(filled, last))
-        goes_on = values > 1 or is_value(filled[0]) or follows
+        above = texts[max(texts)] if texts else []
+        is_first = values and not sheet.splits_words and _is_a_header(above, last)
+        goes_on = values > 1 or is_value(filled[0]) or follows or is_first
         is_a_row = goes_on and any(_fits(each, cells) for each in headers)
         if not (is_a_row or values == len(filled) or 2 * values >= max(3, len(filled))):
             texts[line] = cells
@@ -140,6 +142,11 @@ def _table(headers: tuple[str, ...], found: list[tuple[int, list[str], Section]]
         if name
     }
     cells = pd.DataFrame({name: [row[at] for row in rows] for at, name in names.items()}, lines)
+    first, *rest = cells
+    if first == "1" and rest and not NOUNS.keys().isdisjoint(map(usual_name, cells[first])):
+        # The table lies on its side, with its headers in the first column.
+        sideways = [(lines[0], list(cells[name]), sections[0]) for name in rest]
+        return _table(tuple(cells[first]), sideways)
     counts = {name: count for name in cells if (count := count_in(name))}
     if len({number for _, number, _ in counts.values()}) < 2:
         return Table(cells.astype("str"), list(sections))

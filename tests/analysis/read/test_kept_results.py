@@ -60,6 +60,24 @@ CASES = [
     ("units.csv", "gpus,minutes\n2,1\n\ngpus,ms\n4,40000\n8,30000\n", STRONG, []),
     ("unit_row.csv", "gpus,time\n-,[min]\n2,6\n4,4\n8,3\n", STRONG, []),
     ("phase.csv", "of,np,s\ntotal,2,60\ntotal,4,40\ntotal,8,30\n", STRONG, []),
+    ("flat.csv", FLAT, WEAK, ["scaling=weak"]),
+    ("work.csv", "np,steps,s\n2,10,60\n4,30,120\n8,50,150\n", STRONG, ["items=steps"]),
+    ("hpl.txt", "np N s GFLOPS\n2 10 5 20\n4 30 9 30\n8 50 20 40\n", STRONG, ["rate=GFLOPS"]),
+    ("summed.csv", "threads,cpu_time_s\n2,120\n4,160\n8,240\n", STRONG, ["cost=cpu_time_s"]),
+    ("serial.csv", "code,np,s\na,2,9\na,4,9\nb,2,9\nb,4,5\n", {"strong": [1, 0.5, 1, 0.9]}, []),
+    ("namd.csv", FALLING.replace("seconds", "days/ns"), STRONG, []),
+    ("gromacs.csv", "nodes,ns/day,hour/ns\n2,4,6\n4,6,4\n8,8,3\n", STRONG, []),
+    ("card.csv", "nodes,GPU (s)\n2,60\n4,40\n8,30\n", STRONG, []),
+    ("shell.csv", "threads,real\n2,2m0.0s\n4,1m20.0s\n8,1m0.0s\n", STRONG, []),
+    ("clock.csv", "nodes,wall (hh:mm)\n2,1:30\n4,1:00\n8,0:45\n", STRONG, []),
+    ("spread.md", "|np|time|\n|-|-|\n|2|60 ± 2 s|\n|4|40 s ± 90 ms|\n|8|30±1 s|\n", STRONG, []),
+    ("sideways.csv", "Cores,2,4,8\nTime (s),60,40,30\nSpeedup,1,1.5,2\n", STRONG, []),
+    (
+        "merged.csv",
+        "model,gpus,s\na,2,60\n,4,40\n,8,30\nb,2,90\n,4,50\n",
+        {"strong": [*TRUE, 1, 0.9]},
+        [],
+    ),
     ("edge.csv", "size,np,seconds\n10,2,30\n20,8,40\n40,32,60\n", WEAK, ["grid=size:square"]),
     ("batch.csv", "gpus,batch,s\n2,16,30\n4,32,40\n8,64,60\n", WEAK, ["scaling=weak"]),
     ("tokens.csv", "gpus,tokens_sec\n2,200\n4,300\n8,400\n", STRONG, []),
@@ -119,9 +137,19 @@ def test_rate_is_shown_as_the_file_has_it(analyse):
     assert list(found["rate"].round(6)) == [200, 300] and set(found["unit"]) == {"tokens"}
 
 
-def test_row_of_totals_is_no_run(analyse):
-    done = analyse("table", save("runs.csv", "code,gpus,s\na,2,60\na,4,40\na,8,30\nTotal,14,130"))
-    assert efficiencies(analyse, done) == STRONG and "line 5 is left out: it sums" in done.stderr
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("Total,14,130,done,0:0", "it sums up other rows"),
+        ("a,4,1,FAILED,0:0", "its State is FAILED"),
+        ("a,16,1,done,0:9", "its ExitCode is 0:9"),
+        ("a,serial,90,done,0:0", "gpus 'serial' is not a number"),
+    ],
+)
+def test_row_that_is_no_finished_run_is_named_and_left_out(analyse, line, why):
+    runs = [f"\na,{point},done,0:0" for point in ("2,60", "4,40", "8,30")]
+    done = analyse("table", save("runs.csv", "code,gpus,s,State,ExitCode\n", line, *runs))
+    assert efficiencies(analyse, done) == STRONG and f"line 2 is left out: {why}" in done.stderr
 
 
 def test_equal_rows_are_repeats():

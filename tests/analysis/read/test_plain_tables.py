@@ -167,7 +167,8 @@ def test_rows_that_differ_do_not_pass_for_repeats_in_silence(analyse):
 
 def test_weak_scaling_with_and_without_a_grid(analyse):
     flat = "gpus,seconds\n1,8\n2,10\n4,16\n"
-    assert list(table(flat, "weak")["efficiency"]) == [1, 0.8, 0.5]
+    told = analysis.load(save("runs.csv", flat), columns={"scaling": "weak"})
+    assert list(analysis.scaling_table(told, "weak")["efficiency"]) == [1, 0.8, 0.5]
     assert analyse("table", save("weak_scaling.csv", flat)).stdout.startswith("Weak scaling")
     grown = "gpus,grid,seconds\n1,64x64x64,8\n8,128^3,10\n"
     assert list(table(grown, "weak")["efficiency"]) == [1, 0.8]
