@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from analysis._read.layout import Dialect, Layout, first_layout, plain_name
 from analysis._read.numbers import is_number
-from analysis._read.row_format import Dialect, Layout, first_layout, plain_name
 from analysis._read.sheet import split
 from analysis.records.errors import InputError
 from analysis.records.schema import COLUMNS

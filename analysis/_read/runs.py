@@ -8,11 +8,12 @@ import pandas as pd
 from analysis._read.cells import Problems, drop_invalid_rows
 from analysis._read.columns import add_missing_columns, repeated_text
 from analysis._read.harness import parse_json
+from analysis._read.layout import Dialect, first_layout
 from analysis._read.meanings import ColumnMap, find_mapped, named_columns
 from analysis._read.nccl_tests import is_nccl_tests, parse_nccl_tests
 from analysis._read.paths import JSON_SUFFIXES, Source, file_names
 from analysis._read.plain import read_plain
-from analysis._read.row_format import Dialect, first_layout, read_rows
+from analysis._read.row_format import read_rows
 from analysis._read.sheet import Sheet, read_text, split
 from analysis._warn import Unreadable, warn
 from analysis.records.directory import PREFLIGHT, ROW, job_folders, read_row

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import charset_normalizer
 import numpy as np
-import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook
 
 from analysis._read.numbers import is_value
@@ -77,6 +76,13 @@ def _workbook_text(path: Path) -> str:
     return "\n".join([*lines, ""])
 
 
+class Records(NamedTuple):
+    """The text of each record, and the number of the line on which it starts."""
+
+    first_lines: np.ndarray
+    texts: np.ndarray
+
+
 @dataclass(frozen=True)
 class Sheet:
     """Some lines, and the character that separates their cells."""
@@ -87,8 +93,8 @@ class Sheet:
     splits_words: bool = False
 
     @cached_property
-    def records(self) -> pd.Series:
-        """Each record by its first line. Its quotes are made sound, so damage spoils no other."""
+    def records(self) -> Records:
+        """The records. The quotes of each are made sound, so that its damage spoils no other."""
         quoted_cell = rf'(?<![^{re.escape(self.delimiter)}])"(?:[^"]++|"")*+"'
         is_sound = re.compile(rf'(?:[^"]*+{quoted_cell})*+[^"]*+').fullmatch
         texts, is_start = np.array(self.lines, object), np.ones(len(self.lines), bool)
@@ -99,7 +105,7 @@ class Sheet:
                 )
                 texts[start] = _record(cells, self.delimiter)
                 is_start[start + 1 : start + length] = False
-        return pd.Series(texts[is_start], np.flatnonzero(is_start) + 1, dtype=object)
+        return Records(np.flatnonzero(is_start) + 1, texts[is_start])
 
     def _first_record(self, lines: Sequence[str]) -> tuple[list[str], int]:
         """Return its cells and its number of lines. A quote that opens no sound cell is text."""
@@ -124,7 +130,7 @@ class Sheet:
     @cached_property
     def rows(self) -> Rows:
         """All the cells. For a large file of our own format, `head` and pandas are faster."""
-        rows = ((int(line), self.cells(record)) for line, record in self.records.items())
+        rows = ((int(line), self.cells(text)) for line, text in zip(*self.records, strict=True))
         return {line: cells for line, cells in rows if any(cells)}
 
     @cached_property
