@@ -32,7 +32,10 @@ def mended_hydra() -> Iterator[argparse.ArgumentParser]:
     with contextlib.ExitStack() as undoing:
 
         def patch(owner: type, name: str, function: Callable[..., Any]) -> None:
-            undoing.callback(setattr, owner, name, vars(owner).get(name))
+            if name in vars(owner):
+                undoing.callback(setattr, owner, name, vars(owner)[name])
+            else:
+                undoing.callback(delattr, owner, name)
             setattr(owner, name, staticmethod(function))
 
         # From 3.14 on, argparse checks that each help is text, and one of Hydra's is not.

@@ -1,5 +1,6 @@
 """Each test names a private part of another library, and fails when an upgrade changes it."""
 
+import argparse
 import pickle
 import subprocess
 import sys
@@ -227,6 +228,13 @@ def test_hydra_has_get_args_parser_get_header_dict_and_get_mode():
         assert parser.parse_args(["a=1"]).overrides == ["a=1"]
         assert ConfigSource._get_header_dict("---\n# @package site\n")["package"] == "site"
     assert Hydra.get_mode is get_mode
+
+
+def test_argparse_is_as_it_was_once_hydra_has_run():
+    before = dict(vars(argparse.ArgumentParser))
+    with mended_hydra():
+        assert vars(argparse.ArgumentParser) != before
+    assert vars(argparse.ArgumentParser) == before
 
 
 @pytest.mark.parametrize("name", OVERRIDDEN)
