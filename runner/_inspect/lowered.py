@@ -36,7 +36,8 @@ def program_hash(lowered: jax.stages.Lowered) -> str:
         for operation in _large_constants(lowered.compiler_ir()):
             digest.update(_bytes_of_constant(operation))
     for constant in constants:
-        for part in _local_parts(constant):
+        for part in map(_without_broadcasts, _local_parts(constant)):
+            digest.update(repr(part.shape).encode())
             digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()[:12]
 
@@ -70,6 +71,11 @@ def _local_parts(constant: Any) -> Iterator[np.ndarray]:
         yield from _local_parts(jax.random.key_data(constant))
     else:
         yield from (np.asarray(shard.data) for shard in constant.addressable_shards)
+
+
+def _without_broadcasts(array: np.ndarray) -> np.ndarray:
+    """A broadcast array takes no memory, and its copy may take more than the machine has."""
+    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
 
 
 def constant_shapes(lowered: jax.stages.Lowered) -> list[tuple[int, ...]]:

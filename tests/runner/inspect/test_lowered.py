@@ -1,0 +1,20 @@
+"""The hash that tells one lowered program from another."""
+
+import jax
+import numpy as np
+import pytest
+
+from runner._inspect.lowered import program_hash
+
+
+@pytest.mark.filterwarnings("ignore:Closed-over constant", "ignore:A large amount of constants")
+def test_broadcast_constant_is_hashed_without_being_expanded():
+    def hashed(values):
+        table = np.broadcast_to(values, (side, side))
+        return program_hash(jax.jit(lambda u: u * table).lower(1.0))
+
+    # The whole table would take 4 TiB.
+    side = 2**20
+    line = np.arange(side, dtype="float32")
+    assert hashed(line) == hashed(line.copy())
+    assert len({hashed(line), hashed(line + 1), hashed(line[:, None])}) == 3
