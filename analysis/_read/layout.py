@@ -79,6 +79,7 @@ def _recognise_ours(rows: Sequence[list[str]]) -> Layout | None:
 
 
 def looks_like_data(cells: list[str]) -> bool:
+    """Say whether the cells hold too many numbers to be a header, a title or a comment."""
     return sum(map(is_number, cells)) >= 4
 
 

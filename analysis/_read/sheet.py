@@ -94,7 +94,7 @@ class Sheet:
 
     @cached_property
     def records(self) -> Records:
-        """The records. The quotes of each are made sound, so that its damage spoils no other."""
+        """The lines, joined where a quoted cell spans several. A stray quote spoils no other."""
         quoted_cell = rf'(?<![^{re.escape(self.delimiter)}])"(?:[^"]++|"")*+"'
         is_sound = re.compile(rf'(?:[^"]*+{quoted_cell})*+[^"]*+').fullmatch
         texts, is_start = np.array(self.lines, object), np.ones(len(self.lines), bool)

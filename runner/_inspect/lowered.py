@@ -74,7 +74,7 @@ def _local_parts(constant: Any) -> Iterator[np.ndarray]:
 
 
 def _without_broadcasts(array: np.ndarray) -> np.ndarray:
-    """A broadcast array takes no memory, and its copy may take more than the machine has."""
+    """Keep one element along each broadcast axis, since a whole copy may not fit in memory."""
     return array[tuple(slice(None if stride else 1) for stride in array.strides)]
 
 
