@@ -8,6 +8,7 @@ from dataclasses import replace
 from analysis._compare.comparison import Change, Comparison
 from analysis._compare.ranking import CONTEST, Contest, Ranking
 from analysis._points.labels import describe_values, varying_keys
+from analysis._points.results import AT_THE_DEARER_STEP
 from analysis._points.rows import SHAPE
 from analysis._points.run import grouped
 from analysis._render.columns import (
@@ -28,7 +29,6 @@ from analysis.records.text import abbreviated_list, counted, joined, one_line
 
 # With fewer repeats than this, their spread says little of how many more it takes.
 _TELLING_REPEATS = 5
-_AT_THE_DEARER_STEP = "A job flagged work_changes counts with its first step, if that is slower."
 
 
 def verdict_word(verdict: Verdict | None, metric: Metric, for_ties: str = "same") -> str:
@@ -77,7 +77,7 @@ def comparison_exhibit(comparison: Comparison) -> Exhibit:
         _first_regression(comparison),
     ]
     if any(point.has(Flag.WORK_CHANGES) for point in (*before, *after)):
-        ending.append(_AT_THE_DEARER_STEP)
+        ending.append(AT_THE_DEARER_STEP)
     subject = one_line(f"{metric.subject} of {' over '.join(reversed(comparison.side_names))}")
     threshold = f"{100 * comparison.threshold:g}%"
     return Exhibit(
@@ -180,7 +180,7 @@ def describe_contest(contest: Contest) -> Iterator[str]:
     if any(rival.ratio.value < 1 for rival in contest.rivals):
         yield "A ratio below 1 rests on too few sound repeats to make a setting best."
     if any(point.has(Flag.WORK_CHANGES) for point in points):
-        yield _AT_THE_DEARER_STEP
+        yield AT_THE_DEARER_STEP
     if contest.is_per_item:
         unit = one_line(best.point.row.unit)
         yield f"Their calls do different amounts of work, so they rank by {unit}/s."

@@ -82,9 +82,14 @@ class Point(Run):
         return {key: sign * log - work for key, log in self.rounds.items()}
 
     def device_hours(self, time: float, devices: int) -> float:
-        """Price so many milliseconds of this point's metric, with the stalls that it leaves out."""
+        """Price so many milliseconds of this point's metric, with the stalls that it leaves out.
+
+        Where the work changes, a call is priced as the first step, if that is slower.
+        """
         stalls = self.mean_over_median if self.metric.name == "median_time" else 1
-        return time * stalls * devices / MILLISECONDS_AN_HOUR
+        first_step = self.first_call_time / self.number("inner_loops", 1) / self.value.value
+        factor = first_step if self.metric.times_a_call and first_step > stalls else stalls
+        return time * factor * devices / MILLISECONDS_AN_HOUR
 
 
 @dataclass(frozen=True)

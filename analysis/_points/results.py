@@ -23,6 +23,8 @@ from analysis.records.metrics import Metric
 from analysis.records.schema import COLUMNS, FAILURES, Status
 from analysis.records.text import abbreviated_list, counted
 
+AT_THE_DEARER_STEP = "A job flagged work_changes counts with its first step, if that is slower."
+
 
 def select_results(
     runs: pd.DataFrame, metric: Metric, keys: Sequence[str], notes: list[str]

@@ -13,7 +13,7 @@ import pandas as pd
 from analysis._points.curve import Call
 from analysis._points.labels import series_labels
 from analysis._points.point import Point, combine_repeats, fastest_pdims
-from analysis._points.results import select_results
+from analysis._points.results import AT_THE_DEARER_STEP, at_the_dearer_step, select_results
 from analysis._points.rows import choose_time, has_flag, is_collective
 from analysis._points.run import grouped, shape_name
 from analysis._points.series import series_keys
@@ -280,6 +280,9 @@ def measured_series(
         )
     keys = series_keys(runs)
     runs = select_results(runs[~is_collective(runs)], metric, keys, notes)
+    if metric.times_a_call and has_flag(runs, Flag.WORK_CHANGES).any():
+        runs = at_the_dearer_step(runs, metric)
+        notes.append(AT_THE_DEARER_STEP)
     is_crowded = has_flag(runs, Flag.OVERSUBSCRIBED)
     if is_crowded.all():
         raise InputError(

@@ -158,6 +158,24 @@ def test_predicted_cost_includes_the_stalls():
     assert budget(line(devices=64), runs=runs).loc["a", "time"] == pytest.approx(2 * found["time"])
 
 
+def test_solver_that_converged_while_it_was_timed_is_priced_at_its_first_step():
+    steady = load(measured())
+    converged = steady.assign(warnings="work_changes", first_call_time=steady["median_time"])
+    converged[["min_time", "median_time", "mean_time", "max_time"]] /= 1000
+
+    def costs(runs):
+        lines = budget(line(), line("predicted", devices=64), runs=runs)
+        table = analysis.scaling_table(runs, calls=1000)
+        predicted = analysis.predict(runs, 64, grid=2048, calls=1000)
+        return [*lines["device_hours"], *table["device_hours"], *predicted["device_hours"]]
+
+    with pytest.warns(UserWarning, match="first step"):
+        found = costs(converged)
+    assert found == pytest.approx(costs(steady), rel=0.001)
+    compiling = analysis.scaling_table(converged.assign(compile_time=1.0), metric="compile_time")
+    assert list(compiling["device_hours"]) == pytest.approx(list(compiling["devices"] / HOUR))
+
+
 def test_oversubscribed_point_is_refused_by_that_name(analyse):
     rows = [*measured(counts=(4, 8)), *measured(counts=(16,), warnings="oversubscribed")]
     save("campaign.yaml", "runs: [{grid: 2048, devices: 16, calls: 1}]")
