@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import jax
@@ -40,6 +40,15 @@ def program_hash(lowered: jax.stages.Lowered) -> str:
             digest.update(repr(part.shape).encode())
             digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()[:12]
+
+
+def joint_hash(hashes: Iterable[str]) -> str:
+    """Make one hash of a call's programs. Their order and counts may depend on the data."""
+    first, *others = sorted(set(hashes))
+    # An empty hash is an unknown program, which makes the whole unknown.
+    if not others or not first:
+        return first
+    return hashlib.sha256("".join([first, *others]).encode()).hexdigest()[:12]
 
 
 def _large_constants(module: Any) -> list[Any]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import operator
 import threading
 from collections import Counter
@@ -14,7 +13,7 @@ import jax
 
 from analysis.records.flags import merge_flags
 from analysis.records.schema import Row
-from runner._inspect.lowered import program_hash
+from runner._inspect.lowered import joint_hash, program_hash
 from runner._inspect.traffic import Data
 from runner._measure import auditing, timing
 from runner._measure.job_report import Details, ProgramLine
@@ -174,7 +173,7 @@ def combined_figures(
         comm_bytes=total([audit.row.comm_bytes for audit in audits]),
         matmul_precision=" ".join(sorted(products)),
         warnings=merge_flags(*(audit.row.warnings for audit in audits)),
-        program=_hash_of(parts),
+        program=joint_hash(program_hash(part.program.lowered) for part in parts),
     )
     collectives = [
         replace(each, count=each.count and each.count * part.calls)
@@ -191,9 +190,3 @@ def combined_figures(
     ]
     is_read = all(audit.found is not None for audit in audits)
     return row, Details(listings, collectives=collectives if is_read else None, programs=lines)
-
-
-def _hash_of(parts: Sequence[Part]) -> str:
-    """How often each is called does not count, since the data may decide that."""
-    first, *others = sorted({program_hash(part.program.lowered) for part in parts})
-    return hashlib.sha256("".join([first, *others]).encode()).hexdigest()[:12] if others else first

@@ -18,7 +18,7 @@ from analysis.records.schema import Row, Status
 from analysis.records.text import size
 from analysis.records.variables import XLA_FLAGS
 from runner import _machine, _stored
-from runner._inspect.lowered import program_hash
+from runner._inspect.lowered import joint_hash, program_hash
 from runner._job import CPU, NCCL, Job
 from runner._measure import stages
 from runner._measure.job_report import Details, write_report
@@ -121,15 +121,15 @@ class _Preflight:
     def _of_step(self, step: Step) -> None:
         self._progress.advance("compiling")
         self._source.require_the_revision()
-        programs = " ".join(each.program_hash() for each in step.calls)
+        hashes = [each.program_hash() for each in step.calls]
         row = self._row | declared_work(self._job.point) | self._source.to_row()
         held = [
             [each.name, each.times, each.others, each.building.bytes, each.building.place]
             for each in step.calls
         ]
         self._compile_unless_kept(
-            row | Row(step=step.name, program=programs),
-            held,
+            row | Row(step=step.name, program=joint_hash(hashes)),
+            [hashes, held],
             lambda: figures.of_step(self._job, self._target, step, self._code),
         )
 

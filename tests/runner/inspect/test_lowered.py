@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from runner._inspect.lowered import program_hash
+from runner._inspect.lowered import joint_hash, program_hash
 
 
 @pytest.mark.filterwarnings("ignore:Closed-over constant", "ignore:A large amount of constants")
@@ -18,3 +18,8 @@ def test_broadcast_constant_is_hashed_without_being_expanded():
     line = np.arange(side, dtype="float32")
     assert hashed(line) == hashed(line.copy())
     assert len({hashed(line), hashed(line + 1), hashed(line[:, None])}) == 3
+
+
+def test_several_programs_have_one_hash_in_any_order_unless_one_is_unknown():
+    assert joint_hash("aba") == joint_hash("ba") != joint_hash("ac")
+    assert (joint_hash("aa"), joint_hash(["a", ""])) == ("a", "")
