@@ -134,8 +134,8 @@ def _describe_fewest(runs: Sequence[Run]) -> str:
     fewest = {run.row.fits: run.devices for run in reversed(runs)}
     if Fits.YES in fewest:
         is_fewer = fewest.get(Fits.TIGHT, fewest[Fits.YES]) < fewest[Fits.YES]
-        perhaps = f", and perhaps on {fewest[Fits.TIGHT]}" if is_fewer else ""
-        return f"Of these counts, the fewest on which it fits is {fewest[Fits.YES]}{perhaps}."
+        perhaps = f" It may also fit on {fewest[Fits.TIGHT]}." if is_fewer else ""
+        return f"The smallest of these device counts that fits is {fewest[Fits.YES]}.{perhaps}"
     if Fits.TIGHT in fewest:
         return f"It may fit on {counted(fewest[Fits.TIGHT], 'device')}, and is safe on none."
     return "It fits on none of these." if set(fewest) == {Fits.NO} else ""

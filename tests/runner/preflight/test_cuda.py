@@ -79,7 +79,7 @@ def test_verdicts_name_the_fewest_devices_and_the_largest_array():
     assert list(found["argument_size"]) == [64 * GIB, 16 * GIB, 4 * GIB]
     # Of the 4x2 mesh only x leaves the node, of 8x4 too, and of 16x8 both axes do.
     assert list(found["cross_node_bytes"]) == [64 * GIB, 16 * GIB, 8 * GIB]
-    assert "128, and perhaps on 32" in done.stdout
+    assert "128. It may also fit on 32" in done.stdout
     assert "its largest array is c64[" in found["reason"][8]
     assert not list(Path("out/jobs").iterdir())
 
