@@ -9,8 +9,9 @@ import shutil
 import numpy as np
 import pytest
 from commands import assert_refused, rows
-from landscapes import NOISES, SETTINGS, SHAPE, planted_costs
+from landscapes import NOISES, SETTINGS, planted_costs
 from pretending import KERNEL, options_of, scatter, timed
+from searching import simulated_search
 
 from analysis.records.identity import Imports, InputHashes
 from analysis.records.schema import Row, Status
@@ -20,18 +21,6 @@ from runner._study.tune.search import Search
 TUNE = *KERNEL, "tune=true"
 SIX = *TUNE, "+kernel.a=0,1,2", "+kernel.b=0,1"
 MANY = *TUNE, "+kernel.a=range(6)", "+kernel.b=range(5)", "+kernel.c=range(7)"
-
-
-def search(costs, noise, size, seed):
-    rng = np.random.default_rng(seed)
-
-    def measure(trials):
-        errors = size * NOISES[noise](rng, len(trials))
-        return list(np.log([costs[setting] for setting, _ in trials]) + errors)
-
-    places = [np.linspace(0, 1, SHAPE[0]), None, np.linspace(0, 1, SHAPE[2])]
-    space = Space([tuple(tuple(range(count)) for count in SHAPE)], places, lambda setting: True)
-    return Search(space, measure, 5, None, seed)
 
 
 def bowl(options, repeat):
@@ -52,7 +41,7 @@ def test_a_third_as_many_jobs_as_settings_get_close_far_more_often_than_random_s
     ours, blind = [], []
     for seed in range(30):
         costs = planted_costs(seed)
-        tuning = search(costs, noise, 0.04, seed)
+        tuning = simulated_search(costs, noise, 0.04, seed)
         ours.append(costs[tuning.run(70).winner] <= 1.05)
         assert tuning.spent <= 70
         # Random search is even told the true costs.
@@ -62,7 +51,7 @@ def test_a_third_as_many_jobs_as_settings_get_close_far_more_often_than_random_s
 
 def test_gain_among_equal_settings_is_not_the_luck_that_chose_the_winner():
     costs = dict.fromkeys(SETTINGS, 1.0)
-    gains = [search(costs, "normal", 0.1, seed).run(40).gain for seed in range(100)]
+    gains = [simulated_search(costs, "normal", 0.1, seed).run(40).gain for seed in range(100)]
     assert np.mean([gain.low <= 1 <= gain.high for gain in gains]) >= 0.9
     assert abs(np.mean([math.log(gain.ratio) for gain in gains])) < 0.025
 
