@@ -20,12 +20,12 @@ from commands import RUNNER, SUPPORT, required_program
 
 jax.config.update("jax_num_cpu_devices", 8)
 
-# These run one sweep after another, or compile a real application, or simulate many studies.
+# Most tests of these run whole sweeps, or compile a real application, or simulate many studies.
 SLOW_MODULES = (
     *("applications", "estimates", "identity", "interruptions", "preflight", "python_sweep"),
     *("ranks", "rerun", "revisions", "rounds", "transformer", "tune", "two_hosts", "variables"),
     *("inputs", "meant_work", "secrets", "field_units", "scripts", "third_party", "mpiexec"),
-    *("steps", "gpu_paths", "files_kept"),
+    *("steps", "gpu_paths", "files_kept", "any_layout", "library_jit", "executables"),
 )
 
 

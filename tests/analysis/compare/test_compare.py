@@ -51,6 +51,7 @@ def test_as_many_more_repeats_as_it_asks_for_settle_an_unclear_point():
     assert analysis.compare(*sides(4 + int(point["more_repeats"])))["verdict"][0] == "slower"
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_and_hold_together():
     random, trials, points = np.random.default_rng(1), 150, 10
     runs = [

@@ -161,6 +161,7 @@ def test_weak_figure_of_a_strong_sweep_says_that_it_has_no_curve(tmp_path):
         analysis.plot_weak(runs)
 
 
+@pytest.mark.slow
 def test_notebook_still_shows_figures_after_ours(workdir, monkeypatch):
     import nbclient
     from nbformat import v4

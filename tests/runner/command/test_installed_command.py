@@ -24,6 +24,7 @@ def scalesweep(*args, status=0):
     return done
 
 
+@pytest.mark.slow
 def test_sweep_and_table_work_beside_files_that_hide_our_packages():
     # A job with a variable of its own starts Python anew, and the other is a fork.
     scalesweep(*custom("spy"), *QUICK, "backend=cpu", "env.OWN=null,1", "out=out")

@@ -107,6 +107,7 @@ def test_moved_sweep_loads_without_its_results_file(study, tmp_path):
     pd.testing.assert_frame_equal(*same)
 
 
+@pytest.mark.slow
 def test_each_fault_costs_only_its_own_row(workdir):
     expected = {
         "raise": ("error", " while building the workload: =the planted mistake"),
@@ -167,6 +168,7 @@ def test_jobs_get_fresh_processes_and_a_core_for_each_device(workdir):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux pins processes to cores")
+@pytest.mark.slow
 def test_program_that_takes_a_jobs_core_gets_it_flagged(workdir):
     hog = subprocess.Popen([sys.executable, "-c", "while True: pass"])
     try:
@@ -190,6 +192,7 @@ def test_own_work_and_other_cores_do_not_count_as_another_programs(monkeypatch):
     assert _machine.others_cpu_seconds() == 0.5
 
 
+@pytest.mark.slow
 def test_resuming_draws_the_report_again_only_if_the_rows_have_changed(workdir):
     args = *QUICK, "backend=cpu", "out=out"
     page = Path("out/report.html")
@@ -201,6 +204,7 @@ def test_resuming_draws_the_report_again_only_if_the_rows_have_changed(workdir):
     assert page.stat().st_mtime_ns > written
 
 
+@pytest.mark.slow
 def test_resuming_keeps_retries_and_adds_but_refuses_stale_rows(workdir, plan):
     args = *custom("faulty"), *QUICK, "out=out"
     run(*args, "+kernel.fault=none,hang", "timeout=4", status=1)
@@ -270,6 +274,7 @@ def test_wheel_runs_from_any_folder(workdir):
     assert [row.status for row in rows(out)] == ["ok"]
 
 
+@pytest.mark.slow
 def test_strong_sweep_of_two_probes_keeps_its_scaling_table(workdir):
     done = run("+sweep=strong", "kernel=saxpy,fma", *QUICK, "devices=1,2", "repeats=1", "out=out")
     assert done.stdout.count("baseline: 1 device") == 2

@@ -42,6 +42,7 @@ def test_scope_that_holds_only_another_named_one_is_not_absent():
     assert absent_phases(["/outer/inner/mul", "/add"], asked) == ["typo"]
 
 
+@pytest.mark.slow
 def test_real_trace_has_the_planted_phases_by_scope_and_by_jit():
     run(*step("planted"), *QUICK, "+kernel.by=scope,jit", "profile=true", "out=out")
     for phases in phases_by("by").values():
@@ -49,6 +50,7 @@ def test_real_trace_has_the_planted_phases_by_scope_and_by_jit():
         assert all(phases[name] > 0 for name in PLANTED)
 
 
+@pytest.mark.slow
 def test_backward_passes_are_apart_on_several_processes_and_in_the_report():
     several = "devices=2", "backend=gloo", "profile=true"
     done = run(*step("planted"), *QUICK, "+kernel.gradient=true", *several, "out=out")
@@ -59,6 +61,7 @@ def test_backward_passes_are_apart_on_several_processes_and_in_the_report():
     assert list(Path("out/plots").glob("*phases*.png"))
 
 
+@pytest.mark.slow
 def test_host_loop_has_its_jitted_functions_as_phases():
     run(*step("host_loop"), *QUICK, "+kernel.loops=1", "profile=true", "out=out")
     phases = phases_by("loops")[1]

@@ -23,6 +23,7 @@ FLOOR = 0.06
 H100 = {"device_kind": "NVIDIA H100 80GB HBM3", "backend": "nccl", "dispatch_time": FLOOR}
 
 
+@pytest.mark.slow
 def test_short_probe_or_collective_loops_and_keeps_the_counts_of_one_call():
     kernels = "kernel=transpose,all_reduce,triad"
     run(kernels, "grid=8", "backend=gloo", "devices=2", "timing.samples=5", "out=out")

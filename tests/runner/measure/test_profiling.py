@@ -15,6 +15,7 @@ def by_options():
     return {tuple(json.loads(row.options).values()): row for row in rows()}
 
 
+@pytest.mark.slow
 def test_lateness_is_put_down_to_waiting(workdir):
     args = (
         *custom("uneven"),
@@ -39,6 +40,7 @@ def test_lateness_is_put_down_to_waiting(workdir):
     }
 
 
+@pytest.mark.slow
 def test_failed_trace_or_audit_costs_a_flag_and_never_the_timing(workdir):
     run(
         *custom("untraceable"),
@@ -58,6 +60,7 @@ def test_failed_trace_or_audit_costs_a_flag_and_never_the_timing(workdir):
     assert (found["unreadable",].comm_bytes, found["busy",].comm_bytes) == (None, 0)
 
 
+@pytest.mark.slow
 def test_pgle_on_cpu_runs_whole_and_claims_nothing(workdir):
     run("kernel=fftn_auto", *QUICK, "devices=2", "pgle=false,true", "out=out")
     plain, guided = sorted(rows(), key=lambda row: row.pgle)
@@ -66,6 +69,7 @@ def test_pgle_on_cpu_runs_whole_and_claims_nothing(workdir):
     assert Path("out/jobs", guided.job, "pgle.pb").read_bytes() == b""
 
 
+@pytest.mark.slow
 def test_every_rank_compiles_with_rank_0s_profile(workdir):
     run(*custom("compiled_twice"), *QUICK, "backend=gloo", "devices=2", "pgle=true", "out=out")
     [row] = rows()

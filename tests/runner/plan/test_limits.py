@@ -73,6 +73,7 @@ def test_damaged_rerun_file_is_refused_and_kept(plan, pretend, text):
     assert Path("out/rerun.json").read_text() == text
 
 
+@pytest.mark.slow
 def test_sweep_that_is_moved_while_it_runs_ends_in_a_sentence_and_resumes_there(background):
     args = *custom("faulty"), "+kernel.fault=none,gate", *QUICK
     command = background(*args, "out=out")

@@ -37,6 +37,7 @@ def test_grid_of_any_rank_is_split_over_every_device(shape, shard):
     assert u.sharding.shard_shape(shape) == shard
 
 
+@pytest.mark.slow
 def test_kernel_gets_its_grid_and_mesh_and_the_row_has_both(workdir):
     mesh = "axes=[data,seq,model]", "pdims=2x1x2"
     run(*step("shaped"), *FEW_CALLS, *mesh, "grid=[64],8x16", "out=out")
@@ -46,12 +47,14 @@ def test_kernel_gets_its_grid_and_mesh_and_the_row_has_both(workdir):
     assert found == {(*sizes, 2, 2, "data=2 seq=1 model=2") for sizes in ((64, 1, 1), (8, 16, 1))}
 
 
+@pytest.mark.slow
 def test_weak_scaling_multiplies_only_the_size_that_grow_names(workdir):
     run(*step("shaped"), *FEW_CALLS, "scaling=weak", "grid=8x4", "grow=x", "devices=1,4", "out=out")
     assert [grid for grid, _, _ in given()] == [[32, 4], [8, 4]]
     assert list(analysis.scaling_table(analysis.load("out"), "weak")["devices"]) == [1, 4]
 
 
+@pytest.mark.slow
 def test_kernels_file_carries_its_shape_and_an_option_grows(workdir):
     lines = "_target_: steps.shaped", "batch: 8", "grid: null", "axes: [data]", "grow: kernel.batch"
     save("site/kernel/model.yaml", "\n".join(lines))
@@ -67,6 +70,7 @@ def test_kernels_file_carries_its_shape_and_an_option_grows(workdir):
         assert "³" not in text
 
 
+@pytest.mark.slow
 def test_mesh_of_the_kernels_own_is_labelled_as_it_is(workdir):
     done = run(*step("own_mesh"), *FEW_CALLS, "grid=8", "devices=8", "out=out")
     [found] = rows()
@@ -74,6 +78,7 @@ def test_mesh_of_the_kernels_own_is_labelled_as_it_is(workdir):
     assert "a=2 b=2 c=2" in done.stdout and "4x2" not in done.stdout
 
 
+@pytest.mark.slow
 def test_option_with_the_name_of_a_key_is_given_on_the_command_line(workdir):
     run(*step("transform"), "+kernel.axes=[1,2]", *FEW_CALLS, "grid=8", "out=out")
     [found] = rows()

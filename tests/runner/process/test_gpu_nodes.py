@@ -106,6 +106,7 @@ def test_inherited_rank_of_an_outer_mpi_reaches_none_of_ours(workdir):
     assert "PATH=" in seen and "_RANK=" not in seen
 
 
+@pytest.mark.slow
 def test_plugin_that_fails_to_load_is_named_with_its_error(workdir):
     plugin = workdir / "plugins/jax_plugins/broken/__init__.py"
     plugin.parent.mkdir(parents=True)

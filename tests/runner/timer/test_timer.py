@@ -142,6 +142,7 @@ def together(script, count, *args):
     assert [process.wait(200) for process in processes] == [0] * count
 
 
+@pytest.mark.slow
 def test_programs_that_append_at_once_lose_no_row_and_start_no_backend():
     script = """
 import pathlib, sys, time
@@ -161,6 +162,7 @@ assert not xla_bridge.backends_are_initialized() and "hydra" not in sys.modules
     assert len(analysis.load("runs.csv").drop_duplicates(["function", "x"])) == 150
 
 
+@pytest.mark.slow
 def test_processes_write_one_row_with_the_slowest_times():
     script = """
 import os, sys, time, jax

@@ -316,6 +316,7 @@ def test_submitit_has_each_method_that_we_override(name, monkeypatch):
         ArrayExecutor(Path("submit.sh"), {}, [], "exec task")
 
 
+@pytest.mark.slow
 def test_missing_part_costs_only_the_feature_that_needs_it(monkeypatch):
     upgrade = """
 import jax._src.compiler, jax._src.source_info_util, jaxlib._jax
