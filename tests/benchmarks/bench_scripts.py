@@ -33,7 +33,8 @@ def results():
             for turn in range(ROUNDS):
                 out = f"{devices}-{number}-{turn}"
                 job = sweep(out, "backend=cpu", f"devices={devices}", as_key(script), repeats=1)
-                steps = int(3000 / job["median_time"].item()) // 8 * 8
+                # The script then times a whole number of bursts.
+                steps = int(3000 / job["median_time"].item()) // 8 * 8 + 1
                 ratios.append(job["median_time"].item() / own_time(script, devices, steps))
                 stalls.append(job["host_time"].item() / STALL)
             yield judged(f"A step over the script's own time, on {devices}: {case}", ratios, 0.05)

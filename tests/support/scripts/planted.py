@@ -68,17 +68,19 @@ if args.fault == "no_jax":
 state = jax.make_array_from_callback(
     (args.work, args.work), sharding, lambda index: np.ones((args.work, args.work), "f4")[index]
 )
+# The clock is read twice at the same place in the loop, so it spans as many loads as steps.
+first, last, moments = args.steps // 2, args.steps - 1, []
 try:
     for number, batch in enumerate(batches()):
-        if number == args.steps // 2:
+        if number in (first, last):
             state.block_until_ready()
-            start = time.perf_counter()
+            moments.append(time.perf_counter())
         state = update(state, batch)
         if args.wait == "yes":
             state.block_until_ready()
     state.block_until_ready()
     if args.report:
-        timed = args.steps - args.steps // 2
-        Path(args.report).write_text(str((time.perf_counter() - start) / timed * 1e3))
+        start, end = moments
+        Path(args.report).write_text(str((end - start) / (last - first) * 1e3))
 finally:
     Path("checkpoint").touch()
