@@ -32,6 +32,8 @@ _CLOSE = 0.05
 _FEWEST_STEPS = 10
 # Reading the clock takes some 50 µs, so shorter steps are timed several at once.
 _SHORTEST_SAMPLE_MS = 5
+# Beside busy CPU devices it takes up to a millisecond from the script, with which they share cores.
+_SHORTEST_BUSY_SAMPLE_MS = 100
 # On CPU the clock's thread shares a core with the programs, and may wake some milliseconds late.
 _BLURRED_MS = 15
 _IDLE_MS, _IDLE_STEPS = 3000, (3, 100)
@@ -113,6 +115,7 @@ class Sampler:
 
     def __init__(self, watcher: Watcher, clock: Clock, ranks: Ranks) -> None:
         self._watcher, self._clock, self._ranks = watcher, clock, ranks
+        self._shortest_sample_ms = _SHORTEST_SAMPLE_MS
         self.has_ended = False
         # The milliseconds of a step in which no jitted function was running.
         self.idle_time: float | None = None
@@ -135,7 +138,7 @@ class Sampler:
             count = next((n for n in _FIRST_BATCHES if n > earlier.steps), 2 * earlier.steps)
             if samples and earlier.steps > 1 and (count > samples or earlier.reaches(*_LONG)):
                 return (yield from self._time(samples, 1, least=samples))
-            wanted = math.ceil(_SHORTEST_SAMPLE_MS / earlier.times.mean())
+            wanted = math.ceil(self._shortest_sample_ms / earlier.times.mean())
             stride = max(1, min(wanted, count // _FEWEST_STEPS))
             is_usable = not samples and earlier.steps >= _FEWEST_STEPS
             # A script that ends early may never come to the idle time after its samples.
@@ -167,8 +170,10 @@ class Sampler:
         ends, has_compiled, has_waited = zip(*self._ranks.gather(own), strict=True)
         # The ranks do not meet between steps, so a step has ended when it has on the last of them.
         runs = np.diff(np.max(ends, axis=0))
-        is_blurred = len(runs) and any(has_waited) and jax.default_backend() == "cpu"
-        resolution = math.ceil(_BLURRED_MS / runs.mean()) if is_blurred else 1
+        resolution = 1
+        if len(runs) and any(has_waited) and jax.default_backend() == "cpu":
+            resolution = math.ceil(_BLURRED_MS / runs.mean())
+            self._shortest_sample_ms = _SHORTEST_BUSY_SAMPLE_MS
         return Batch(runs / stride, stride, resolution, any(has_compiled), were_cores_busy())
 
     def _passes(self, steps: int, may_end: bool = True) -> Steps[bool]:

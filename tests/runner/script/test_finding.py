@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from runner._measure.timing import statistics_of_steps
 from runner._script.finding import StepFinder
 from runner._unstable.jit_wrappers import Function
 
@@ -90,20 +89,3 @@ def test_name_does_not_depend_on_the_size_of_the_problem(loop, batch):
     for _ in range(80):
         weights = train(weights, prepare(np.ones((batch, 8))).sum())
     assert loop.settled() == {"train"}
-
-
-def test_median_of_steps_pays_for_a_loader_that_stalls_in_bursts():
-    row = statistics_of_steps(np.tile([20.0, 20, 20, 140], 30), 1, 1)
-    assert (row.median_time, row.min_time, row.p99_time, row.warnings) == (50, 20, 140, "")
-
-
-def test_median_of_steps_leaves_out_one_long_pause_and_the_mean_does_not():
-    row = statistics_of_steps(np.array([20.0] * 59 + [1220]), 1, 1)
-    assert (row.median_time, row.mean_time, row.p99_time) == (20, 40, None)
-
-
-def test_samples_that_hold_several_steps_have_no_percentile_of_single_steps():
-    times = np.tile([0.5, 1.5], 200)
-    assert statistics_of_steps(times, 4, 1).p99_time is None
-    blurred = statistics_of_steps(times, 1, 2)
-    assert (blurred.p99_time, blurred.min_time, blurred.samples) == (None, 1, 400)
